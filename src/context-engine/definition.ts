@@ -1,0 +1,31 @@
+export const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
+export type Effort = (typeof EFFORTS)[number];
+
+/** What a subagent can be given, in the order in which the model sees them. */
+export const SUBAGENT_TOOLS = ['Read', 'Glob', 'Grep', 'Edit', 'Write', 'Bash', 'Agent'] as const;
+export type SubagentTool = (typeof SUBAGENT_TOOLS)[number];
+
+export const READ_ONLY_TOOLS: readonly SubagentTool[] = ['Read', 'Glob', 'Grep'];
+
+/** A kind of subagent: a built-in, or one read from an agent file. */
+export interface AgentDefinition {
+  name: string;
+  description: string;
+  prompt: string;
+  /** What is left after every limit in the file: allow list, denials and read-only flags. */
+  tools: SubagentTool[];
+  /** The only agents it may start. Absent means any. */
+  subagents?: string[];
+  /** A full model id. Absent means the user's model. */
+  model?: string;
+  effort?: Effort;
+  maxTurns?: number;
+  /** Runs in the background unless the caller says otherwise. */
+  background?: boolean;
+  /** Only the user may start it, so no model is told of it. */
+  hiddenFromModel?: boolean;
+  /** Only a model may start it, so no picker offers it. */
+  hiddenFromUser?: boolean;
+  /** The absolute path of its file. Built-ins have none. */
+  file?: string;
+}
