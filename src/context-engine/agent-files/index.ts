@@ -1,0 +1,84 @@
+import { readFile } from 'node:fs/promises';
+import { setImmediate } from 'node:timers/promises';
+import { decodeFile } from '../../files/text.ts';
+import type { AgentDefinition } from '../definition.ts';
+import { parseAgent } from './agent.ts';
+import { type AgentFile, type AgentPlaces, findAgentFiles, findSources } from './discovery.ts';
+import { type AgentProblem, notLoaded, Refusal } from './problems.ts';
+
+export type { AgentPlaces, AgentProblem };
+
+type EncodingOf = (file: string) => Promise<string>;
+
+const MAX_FILE_BYTES = 1024 * 1024;
+const PARALLEL_READS = 16;
+
+/** Every directory that may hold agent files, whether it exists or not, in order of precedence. */
+export async function agentDirectories(places: AgentPlaces): Promise<string[]> {
+  return (await findSources(places)).map((source) => source.directory);
+}
+
+/** Agents come in order of precedence, one per name. A fault in a file is a problem, never a rejection. */
+export async function loadAgentFiles(
+  places: AgentPlaces,
+  encodingOf: EncodingOf,
+): Promise<{ agents: AgentDefinition[]; problems: AgentProblem[] }> {
+  const listings = await Promise.all((await findSources(places)).map(findAgentFiles));
+  const files = listings.flatMap((listing) => listing.files);
+  const problems = listings.flatMap((listing) => listing.problems);
+  const winners = new Map<string, { agent: AgentDefinition; file: AgentFile }>();
+  const settled = new Set<string>();
+
+  for await (const { file, text } of readAhead(files, encodingOf)) {
+    if (settled.has(file.realPath)) continue;
+    try {
+      const parsed = parseAgent(await text, file);
+      // Documentation stays unsettled: through another link, in another dialect, it may be an agent.
+      if (!parsed) continue;
+      const key = parsed.agent.name.normalize().toLowerCase();
+      const winner = winners.get(key);
+      if (winner) {
+        problems.push(duplicate(file, parsed.nameLine, winner));
+      } else {
+        winners.set(key, { agent: parsed.agent, file });
+        problems.push(...parsed.problems);
+      }
+    } catch (error) {
+      problems.push(notLoaded(file.path, error));
+    }
+    settled.add(file.realPath);
+  }
+  return { agents: [...winners.values()].map((winner) => winner.agent), problems };
+}
+
+/** Reads in batches, but hands out one file per turn of the event loop, because parsing is synchronous. */
+async function* readAhead(
+  files: AgentFile[],
+  encodingOf: EncodingOf,
+): AsyncGenerator<{ file: AgentFile; text: Promise<string> }> {
+  for (let start = 0; start < files.length; start += PARALLEL_READS) {
+    const batch = files
+      .slice(start, start + PARALLEL_READS)
+      .map((file) => ({ file, text: readText(file, encodingOf) }));
+    await Promise.allSettled(batch.map((read) => read.text));
+    for (const read of batch) {
+      await setImmediate();
+      yield read;
+    }
+  }
+}
+
+async function readText(file: AgentFile, encodingOf: EncodingOf): Promise<string> {
+  if (file.sizeBytes > MAX_FILE_BYTES) throw new Refusal(1, 'The file is larger than 1 MiB.');
+  return decodeFile(await readFile(file.path), await encodingOf(file.path));
+}
+
+/** Overriding an agent from a nearer directory is a feature; one name twice in a directory is a slip. */
+function duplicate(loser: AgentFile, line: number, winner: { agent: AgentDefinition; file: AgentFile }): AgentProblem {
+  return {
+    file: loser.path,
+    line,
+    severity: loser.source === winner.file.source ? 'warning' : 'info',
+    message: `The name "${winner.agent.name}" is taken by ${winner.file.path}, which is used instead. Rename one to use both.`,
+  };
+}
