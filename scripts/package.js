@@ -1,0 +1,7 @@
+import { main } from './programs.js';
+import { makePackage, VSIX } from './project.js';
+
+await main(async () => {
+  await makePackage();
+  console.log(`Wrote ${VSIX}`);
+});

@@ -1,0 +1,107 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { scrubbedEnv } from '../test/rig/environment.js';
+import { scratch } from '../test/rig/repository.js';
+import { getBrowser } from './browser.js';
+import { getCodeServer } from './code-server.js';
+import { downloadDesktop, forcedEditor } from './desktop.js';
+import { Problem, run } from './programs.js';
+import { build, pack, ROOT, tool } from './project.js';
+
+const SLOW_TIMEOUT_MS = 180_000;
+
+/** A stage cannot run because this machine has no editor or browser, and none could be fetched. */
+export class LeftOut extends Problem {}
+
+/** The outcome is kept too, so that a failed build or download is not tried again for the next stage. */
+function once(action) {
+  let outcome;
+  return () => (outcome ??= action());
+}
+
+function leaveOut(error) {
+  throw error instanceof Problem ? new LeftOut(error.message) : error;
+}
+
+const built = once(build);
+const webEditor = once(async () => ({
+  OFFSHOOT_CODE_SERVER: await getCodeServer(),
+  OFFSHOOT_BROWSER: await getBrowser(),
+}));
+
+/** The path of desktop VS Code, or undefined when code-server is ready in its place. */
+async function chooseEditor() {
+  const forced = forcedEditor();
+  if (forced === 'desktop') return downloadDesktop().catch(leaveOut);
+  const desktop = forced ? undefined : await downloadDesktop().catch((error) => console.log(error.message));
+  if (!desktop) await webEditor().catch(leaveOut);
+  return desktop;
+}
+
+function findSpecs(suite) {
+  const folder = join(ROOT, 'test', suite);
+  const names = existsSync(folder) ? readdirSync(folder, { recursive: true }) : [];
+  const specs = names.filter((name) => name.endsWith('.test.js')).sort();
+  if (specs.length === 0) throw new Problem(`There are no tests in test/${suite}.`);
+  return specs.map((name) => join(folder, name));
+}
+
+/** A check counts as one test. */
+async function check(command) {
+  await run(command, { cwd: ROOT });
+  return { passed: 1, failed: 0 };
+}
+
+async function mocha(specs, { grep, env, timeoutMs }) {
+  const counts = join(scratch(), 'counts.json');
+  const command = [
+    ...tool('mocha', 'mocha'),
+    ...['--reporter', join(ROOT, 'test', 'rig', 'reporter.cjs'), '--reporter-option', `counts=${counts}`, '--exit'],
+    ...(grep ? [`--grep=${grep}`] : []),
+    ...(timeoutMs ? [`--timeout=${timeoutMs}`] : []),
+    ...specs,
+  ];
+  const options = { cwd: ROOT, env: scrubbedEnv(scratch(), { CI: process.env.CI, TERM: process.env.TERM, ...env }) };
+  const failure = await run(command, options).catch((error) => error);
+  const result = existsSync(counts) && JSON.parse(readFileSync(counts, 'utf8'));
+  if (!result || (failure && result.failed === 0)) throw new Problem('Mocha crashed; see above.');
+  return result;
+}
+
+/** In the order they run. Each resolves to `{ passed, failed }`. */
+export const STAGES = {
+  lint: () => check([...tool('@biomejs/biome', 'biome'), 'ci', '--error-on-warnings']),
+  types: () => check(tool('typescript', 'tsc')),
+  unit: ({ grep }) => mocha(findSpecs('unit'), { grep }),
+
+  async integration({ grep }) {
+    const specs = findSpecs('integration');
+    await built();
+    return mocha(specs, { grep });
+  },
+
+  async editor({ grep }) {
+    const specs = findSpecs('editor');
+    await built();
+    const desktop = await chooseEditor();
+    const { runEditorSuite } = await import('../test/rig/editor.js');
+    return runEditorSuite({ specs, grep, desktop });
+  },
+
+  async ui({ grep }) {
+    const specs = findSpecs('ui');
+    const env = await webEditor().catch(leaveOut);
+    await built();
+    await pack();
+    return mocha(specs, { grep, env, timeoutMs: SLOW_TIMEOUT_MS });
+  },
+
+  async live({ grep }) {
+    const { ANTHROPIC_API_KEY } = process.env;
+    if (!ANTHROPIC_API_KEY)
+      throw new Problem('The live check calls the real, paid API. Set ANTHROPIC_API_KEY to run it.');
+    const specs = findSpecs('live');
+    await built();
+    return mocha(specs, { grep, env: { ANTHROPIC_API_KEY }, timeoutMs: SLOW_TIMEOUT_MS });
+  },
+};
