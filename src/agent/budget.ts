@@ -1,0 +1,149 @@
+import * as z from 'zod';
+import type { Charge } from './events.ts';
+
+export const Budget = z.object({
+  maxTokens: z.number().positive().optional(),
+  maxCostUsd: z.number().positive().optional(),
+  timeoutMs: z.number().positive().optional(),
+});
+export type Budget = z.infer<typeof Budget>;
+
+/** Where no price is known, each counted token weighs this much against a cost cap: unknown is not free. */
+export const STAND_IN_USD_PER_TOKEN = 25e-6;
+
+/** A request with less room than this could not say anything useful. */
+const MIN_OUTPUT_TOKENS = 64;
+
+/** Errs on the high side for English and code, and is about right for Chinese. */
+export function estimateTokens(bytes: number): number {
+  return Math.ceil(bytes / 3);
+}
+
+export function addCharges(a: Charge, b: Charge): Charge {
+  const priced = a.costUsd !== undefined || b.costUsd !== undefined;
+  return { tokens: a.tokens + b.tokens, ...(priced && { costUsd: (a.costUsd ?? 0) + (b.costUsd ?? 0) }) };
+}
+
+/** The most that a request can use. */
+export interface Quote {
+  input: Charge;
+  maxOutputTokens: number;
+  usdPerOutputToken?: number;
+}
+
+/** Leave to send one request. Its worst case stays set aside until `settle`. */
+export interface Grant {
+  maxOutputTokens: number;
+  settle(charge: Charge): void;
+}
+
+interface Amount {
+  tokens: number;
+  usd: number;
+}
+
+function weigh({ tokens, costUsd }: Charge): Amount {
+  return { tokens, usd: costUsd ?? tokens * STAND_IN_USD_PER_TOKEN };
+}
+
+function add(to: Amount, amount: Amount, sign: 1 | -1 = 1): void {
+  to.tokens += sign * amount.tokens;
+  to.usd += sign * amount.usd;
+}
+
+/** The spending of one run, team or turn. What an account spends also counts against those above it. */
+export class Account {
+  readonly #limit: Amount;
+  readonly #spent: Amount = { tokens: 0, usd: 0 };
+  readonly #reserved: Amount = { tokens: 0, usd: 0 };
+  readonly #chain: Account[];
+  /** Shared by a whole tree. */
+  readonly #waiting: Set<() => void>;
+  #requestsInFlight = 0;
+
+  constructor(
+    /** Whose it is, for messages: "its", "the team's". */
+    readonly owner: string,
+    budget: Budget,
+    parent?: Account,
+  ) {
+    this.#limit = { tokens: budget.maxTokens ?? Infinity, usd: budget.maxCostUsd ?? Infinity };
+    this.#chain = [this, ...(parent ? parent.#chain : [])];
+    this.#waiting = parent ? parent.#waiting : new Set();
+  }
+
+  /** The smallest share of any limit that is still unspent, from 0 to 1. */
+  get shareLeft(): number {
+    const used = this.#chain.flatMap((a) => [a.#spent.tokens / a.#limit.tokens, a.#spent.usd / a.#limit.usd]);
+    return 1 - Math.max(...used);
+  }
+
+  /**
+   * Grants a request as much output as every limit allows, or says which limit is spent. While requests in
+   * flight have set aside what this one needs, it waits for them: they mostly use far less.
+   */
+  async admit(quote: Quote, signal: AbortSignal): Promise<Grant | { refused: string }> {
+    for (;;) {
+      signal.throwIfAborted();
+      let tokens = quote.maxOutputTokens;
+      for (const account of this.#chain) {
+        const room = account.#room(quote, { tokens: 0, usd: 0 });
+        if (room.tokens < MIN_OUTPUT_TOKENS) return { refused: account.#describe('tokens') };
+        if (room.usd < MIN_OUTPUT_TOKENS) return { refused: account.#describe('usd') };
+        tokens = Math.min(tokens, room.tokens, room.usd);
+      }
+      const fits = this.#chain.every((account) => {
+        const room = account.#room(quote, account.#reserved);
+        return account.#requestsInFlight === 0 || Math.min(room.tokens, room.usd) >= tokens;
+      });
+      if (fits) return this.#reserve(quote, tokens);
+      await this.#nextSettlement(signal);
+    }
+  }
+
+  /** How many output tokens each limit would leave room for. */
+  #room(quote: Quote, reserved: Amount): Amount {
+    const input = weigh(quote.input);
+    const left = (key: keyof Amount): number => this.#limit[key] - this.#spent[key] - reserved[key] - input[key];
+    return {
+      tokens: Math.floor(left('tokens')),
+      usd: Math.floor(left('usd') / (quote.usdPerOutputToken ?? STAND_IN_USD_PER_TOKEN)),
+    };
+  }
+
+  #reserve(quote: Quote, tokens: number): Grant {
+    const worst = weigh(quote.input);
+    add(worst, { tokens, usd: tokens * (quote.usdPerOutputToken ?? STAND_IN_USD_PER_TOKEN) });
+    for (const account of this.#chain) {
+      add(account.#reserved, worst);
+      account.#requestsInFlight++;
+    }
+    const settle = (charge: Charge): void => {
+      for (const account of this.#chain) {
+        add(account.#reserved, worst, -1);
+        add(account.#spent, weigh(charge));
+        account.#requestsInFlight--;
+      }
+      for (const wake of [...this.#waiting]) wake();
+    };
+    return { maxOutputTokens: tokens, settle };
+  }
+
+  #nextSettlement(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        this.#waiting.delete(wake);
+        signal.removeEventListener('abort', wake);
+        resolve();
+      };
+      this.#waiting.add(wake);
+      signal.addEventListener('abort', wake);
+    });
+  }
+
+  #describe(key: keyof Amount): string {
+    const limit = this.#limit[key];
+    const amount = key === 'tokens' ? `${limit.toLocaleString('en-US')} tokens` : `$${Number(limit.toFixed(4))}`;
+    return `The next request would not fit in ${this.owner} budget of ${amount}.`;
+  }
+}

@@ -1,0 +1,66 @@
+import * as z from 'zod';
+import { ReplyBlock, ToolSpec } from './messages.ts';
+
+export const Status = z.enum(['completed', 'out_of_budget', 'cancelled', 'failed']);
+export type Status = z.infer<typeof Status>;
+
+/** How a turn ended. `reason` is a sentence for the user; `fix` names a button that helps. */
+export const Ending = z.object({
+  status: Status,
+  reason: z.string().optional(),
+  fix: z.enum(['key', 'settings', 'new-chat']).optional(),
+});
+export type Ending = z.infer<typeof Ending>;
+
+/** What one request used. `tokens` counts each token once; `costUsd` is absent where no price is known. */
+export const Charge = z.object({ tokens: z.number(), costUsd: z.number().optional() });
+export type Charge = z.infer<typeof Charge>;
+
+/** Text for the model from the user, from another agent, or from Offshoot itself. */
+const Input = z.object({
+  type: z.literal('input'),
+  from: z.enum(['user', 'agent', 'offshoot']),
+  text: z.string(),
+  /** Its heading in the chat. Without one, only the user's own text is shown. */
+  title: z.string().optional(),
+  /** Names a result that must arrive exactly once. */
+  deliveryId: z.string().optional(),
+});
+export type InputEvent = z.infer<typeof Input>;
+
+const ToolResult = z.object({
+  type: z.literal('tool_result'),
+  callId: z.string(),
+  text: z.string(),
+  isError: z.boolean().optional(),
+  /** For the user only: the change as a unified diff. */
+  diff: z.string().optional(),
+});
+export type ToolResultEvent = z.infer<typeof ToolResult>;
+
+/** What a transcript stores. The model's history and the chat are both folds over these. */
+export const TranscriptEvent = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('opened'), system: z.string(), tools: z.array(ToolSpec) }),
+  z.object({ type: z.literal('turn_started'), window: z.string() }),
+  Input,
+  z.object({ type: z.literal('reply'), blocks: z.array(ReplyBlock) }),
+  ToolResult,
+  z.object({
+    type: z.literal('charged'),
+    charge: Charge,
+    /** The size of the history, as the service counted it, once this request's reply is part of it. */
+    contextTokens: z.number(),
+  }),
+  z.object({ type: z.literal('thinking_dropped') }),
+  z.object({ type: z.literal('turn_ended'), ending: Ending }),
+]);
+export type TranscriptEvent = z.infer<typeof TranscriptEvent>;
+
+/** Shown as it happens and never stored. */
+export type LiveEvent =
+  | { type: 'delta'; kind: 'text' | 'thinking'; text: string }
+  | { type: 'retrying'; reason: string; attempt: number; waitMs: number }
+  | { type: 'tool_started'; callId: string };
+
+/** What the loop itself reports. */
+export type LoopEvent = InputEvent | ToolResultEvent | Extract<LiveEvent, { type: 'tool_started' }>;
