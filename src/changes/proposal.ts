@@ -1,0 +1,80 @@
+import * as z from 'zod';
+import { type Repository, updateRefs } from '../git/repository.ts';
+import { git } from '../git/run.ts';
+import { writeWorkingTree } from '../git/snapshot.ts';
+import { ChangedFile, commitTree, diffTrees } from '../git/trees.ts';
+import { addWorktree, attachWorktree, isWhole, removeWorktree, worktreeAt } from '../git/worktree.ts';
+
+/** Two commits and what differs between them. Accepting part of it moves `base` toward `head`. */
+export const Proposal = z.object({
+  base: z.string(),
+  head: z.string(),
+  tree: z.string(),
+  branch: z.string(),
+  files: z.array(ChangedFile),
+});
+export type Proposal = z.infer<typeof Proposal>;
+
+/** Where a run's work is kept. */
+export interface Holder {
+  id: string;
+  title: string;
+  repository: Repository;
+  worktreePath: string;
+}
+
+function refsOf({ id }: Pick<Holder, 'id'>): { base: string; head: string } {
+  return { base: `refs/offshoot/${id}/base`, head: `refs/offshoot/${id}/head` };
+}
+
+/** A worktree's files as a tree, whatever was or was not committed in it; `fallback` if it is gone. */
+export async function treeIn(holder: Holder, fallback: string): Promise<{ tree: string; notices: string[] }> {
+  const worktree = worktreeAt(holder.repository, holder.worktreePath);
+  if (isWhole(worktree)) return writeWorkingTree(worktree);
+  return { tree: await git(holder.repository, ['rev-parse', `${fallback}^{tree}`]), notices: [] };
+}
+
+/** Makes `tree` a proposal against `base`, on a branch in a whole worktree; nothing if the two are the same. */
+export async function propose(holder: Holder, base: string, tree: string): Promise<Proposal | undefined> {
+  const { repository, worktreePath } = holder;
+  const files = await diffTrees(repository, base, tree);
+  if (files.length === 0) return undefined;
+  const head = await commitTree(repository, tree, base, holder.title);
+  const refs = refsOf(holder);
+  const hold = async (branch: string): Promise<string> => {
+    await updateRefs(repository, { [refs.base]: base, [refs.head]: head, [`refs/heads/${branch}`]: head });
+    return branch;
+  };
+  const name = `${slug(holder.title)}-${holder.id}`;
+  // Git has no room for `offshoot/…` beside a branch that is called `offshoot`.
+  const branch = await hold(`offshoot/${name}`).catch(() => hold(`offshoot-${name}`));
+  const worktree = worktreeAt(repository, worktreePath);
+  if (!isWhole(worktree)) await addWorktree(repository, worktreePath, head);
+  await attachWorktree(worktree, branch);
+  return { base, head, tree, branch, files };
+}
+
+function slug(title: string): string {
+  const words = title
+    .normalize('NFKD')
+    .toLowerCase()
+    .replace(/\p{M}/gu, '')
+    .match(/[a-z0-9]+/g) ?? ['change'];
+  return words.slice(0, 5).join('-').slice(0, 40);
+}
+
+export function moveBase(holder: Holder, base: string): Promise<void> {
+  return updateRefs(holder.repository, { [refsOf(holder).base]: base });
+}
+
+/** Removes the worktree and the branch. The two commits stay under their refs. */
+export async function retire({ repository, worktreePath }: Holder, proposal: Proposal | undefined): Promise<void> {
+  await removeWorktree(repository, worktreePath);
+  if (proposal) await updateRefs(repository, { [`refs/heads/${proposal.branch}`]: undefined });
+}
+
+/** Lets git collect the two commits. */
+export function forget(holder: Holder): Promise<void> {
+  const { base, head } = refsOf(holder);
+  return updateRefs(holder.repository, { [base]: undefined, [head]: undefined });
+}

@@ -1,0 +1,33 @@
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import { realPath } from '../files/paths.ts';
+import { GitFailure, git } from './run.ts';
+
+export const Repository = z.object({
+  root: z.string(),
+  gitDir: z.string(),
+  /** Holds the objects and refs. It differs from `gitDir` when the checkout is itself a worktree. */
+  commonDir: z.string(),
+});
+export type Repository = z.infer<typeof Repository>;
+
+export async function findRepository(folder: string): Promise<Repository | undefined> {
+  try {
+    const answer = await git({ root: folder }, ['rev-parse', '--show-toplevel', '--git-dir', '--git-common-dir']);
+    const [root, gitDir, commonDir] = answer.split('\n').map((path) => realPath(resolve(folder, path)));
+    return Repository.parse({ root, gitDir, commonDir });
+  } catch (error) {
+    if (error instanceof GitFailure && error.fault === 'not-a-repository') return undefined;
+    throw error;
+  }
+}
+
+export async function initRepository(folder: string): Promise<void> {
+  await git({ root: folder }, ['init']);
+}
+
+/** Points each ref at its commit, or deletes it, in one transaction. */
+export async function updateRefs(repository: Repository, refs: Record<string, string | undefined>): Promise<void> {
+  const lines = Object.entries(refs).map(([ref, commit]) => (commit ? `update ${ref} ${commit}\n` : `delete ${ref}\n`));
+  await git(repository, ['update-ref', '--stdin'], { input: lines.join('') });
+}

@@ -1,0 +1,113 @@
+import { devNull } from 'node:os';
+import { simpleGit } from 'simple-git';
+import { Refusal } from '../agent/refusal.ts';
+
+/** A checkout with its git directory named outright, so that nothing inside the checkout can redirect git. */
+export interface Checkout {
+  root: string;
+  gitDir?: string;
+}
+
+export interface GitOptions {
+  input?: string | Buffer;
+  /** Work on this index instead of the checkout's own. */
+  indexFile?: string;
+  /** Exit codes that are answers rather than failures. */
+  accept?: (exitCode: number) => boolean;
+}
+
+export type GitFault = 'not-installed' | 'not-a-repository' | 'other';
+
+export class GitFailure extends Refusal {
+  constructor(
+    readonly fault: GitFault,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Offshoot's own commands run no hooks, start no daemons, and write nothing beside the index they are given. */
+const CONFIG: Record<string, string> = {
+  'core.hooksPath': devNull,
+  'core.fsmonitor': 'false',
+  'core.splitIndex': 'false',
+  'core.safecrlf': 'false',
+  'core.longpaths': 'true',
+  'core.quotePath': 'false',
+  'submodule.recurse': 'false',
+  'checkout.workers': '0',
+};
+
+const FIXED_ENV = {
+  LC_ALL: 'C',
+  GIT_OPTIONAL_LOCKS: '0',
+  GIT_TERMINAL_PROMPT: '0',
+  GIT_AUTHOR_NAME: 'Offshoot',
+  GIT_AUTHOR_EMAIL: 'offshoot@localhost',
+  GIT_COMMITTER_NAME: 'Offshoot',
+  GIT_COMMITTER_EMAIL: 'offshoot@localhost',
+};
+
+/** What git and its filters need to find their configuration, credentials and network. */
+const INHERITED =
+  /^(PATH|PATHEXT|HOME\w*|USER\w*|XDG_\w+|TE?MP\w*|SYSTEM\w+|\w*APPDATA|PROGRAM\w+|COMSPEC|SSH_AUTH_SOCK|\w+_PROXY|SSL_CERT_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/i;
+
+let inherited: Record<string, string | undefined> | undefined;
+
+/** The only place that starts git. */
+export async function runGit(
+  checkout: Checkout,
+  args: string[],
+  options: GitOptions = {},
+): Promise<{ stdout: Buffer; exitCode: number }> {
+  inherited ??= Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+  const env = {
+    ...inherited,
+    ...FIXED_ENV,
+    ...(checkout.gitDir && { GIT_DIR: checkout.gitDir, GIT_WORK_TREE: checkout.root }),
+    ...(options.indexFile && { GIT_INDEX_FILE: options.indexFile }),
+  };
+  let outcome = { stdout: Buffer.alloc(0), stderr: '', exitCode: -1 };
+  await simpleGit({
+    baseDir: checkout.root,
+    config: Object.entries(CONFIG).map((entry) => entry.join('=')),
+    allowConfig: Object.keys(CONFIG).map((key) => key.toLowerCase()),
+    allowEnvironment: Object.keys(env),
+    completion: { onClose: true, onExit: false },
+    // An empty Buffer, unlike an empty string, still makes simple-git close stdin.
+    input: () => Buffer.from(options.input ?? ''),
+    // The exit code decides, below: simple-git would call a silent failure a success.
+    errors(_error, { stdOut, stdErr, exitCode }) {
+      outcome = { stdout: Buffer.concat(stdOut), stderr: Buffer.concat(stdErr).toString(), exitCode };
+      return undefined;
+    },
+  })
+    .env(env)
+    // simple-git sleeps 50 ms after a command that printed nothing. An empty chunk counts as output.
+    .outputHandler((_command, _stdout, stderr) => process.nextTick(() => stderr.emit('data', Buffer.alloc(0))))
+    .raw(args);
+  if (outcome.exitCode === 0 || options.accept?.(outcome.exitCode)) return outcome;
+  throw classify(args, outcome.stderr);
+}
+
+function classify(args: string[], stderr: string): GitFailure {
+  if (/spawn git ENOENT/.test(stderr)) {
+    return new GitFailure('not-installed', 'Git was not found. Install git 2.34 or later, and restart the editor.');
+  }
+  const fault = /not a git repository \(or any/.test(stderr) ? 'not-a-repository' : 'other';
+  return new GitFailure(fault, `git ${args[0]} failed: ${stderr.trim().slice(0, 2000)}`);
+}
+
+export async function git(checkout: Checkout, args: string[], options?: GitOptions): Promise<string> {
+  return (await runGit(checkout, args, options)).stdout.toString().replace(/\r?\n$/, '');
+}
+
+/** The fields of a command that was run with `-z`. */
+export async function gitFields(checkout: Checkout, args: string[], options?: GitOptions): Promise<string[]> {
+  return (await runGit(checkout, args, options)).stdout.toString().split('\0').slice(0, -1);
+}
+
+export function nulTerminated(fields: string[]): string {
+  return fields.map((field) => `${field}\0`).join('');
+}

@@ -1,0 +1,95 @@
+import { join, sep } from 'node:path';
+import * as z from 'zod';
+import { type FileState, readFromDisk } from '../files/store.ts';
+import { type Checkout, git, gitFields, nulTerminated, runGit } from './run.ts';
+import { withScratch } from './scratch.ts';
+
+const Blob = z.object({ mode: z.string(), oid: z.string() });
+export type Blob = z.infer<typeof Blob>;
+
+/** One path that differs between two trees. A rename is a deletion and an addition. */
+export const ChangedFile = z.object({
+  path: z.string(),
+  before: Blob.optional(),
+  after: Blob.optional(),
+  added: z.number(),
+  removed: z.number(),
+});
+export type ChangedFile = z.infer<typeof ChangedFile>;
+
+/** What a path holds in some tree; no blob means that it is absent. */
+export interface Entry {
+  path: string;
+  blob?: Blob;
+}
+
+const COMPARE = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules'];
+
+export async function diffTrees(checkout: Checkout, from: string, to: string): Promise<ChangedFile[]> {
+  const fields = await gitFields(checkout, [...COMPARE, '-z', '--no-renames', '--raw', '--numstat', from, to]);
+  // Two fields for each file (modes and ids, then path), and after all of those one of line counts each.
+  const count = fields.length / 3;
+  const blob = (mode = '', oid = ''): Blob | undefined => (Number(mode) === 0 ? undefined : { mode, oid });
+  return Array.from({ length: count }, (_, i) => {
+    const [oldMode, newMode, oldOid, newOid] = (fields[2 * i] ?? '').slice(1).split(' ');
+    const [added, removed] = (fields[2 * count + i] ?? '').split('\t');
+    return {
+      path: fields[2 * i + 1] ?? '',
+      before: blob(oldMode, oldOid),
+      after: blob(newMode, newOid),
+      added: Number(added) || 0,
+      removed: Number(removed) || 0,
+    };
+  });
+}
+
+export function patchBetween(checkout: Checkout, from: string, to: string, paths: string[] = []): Promise<string> {
+  return git(checkout, [...COMPARE, '-p', '-M', from, to, '--', ...paths.map((path) => `:(literal)${path}`)]);
+}
+
+export function commitTree(
+  checkout: Checkout,
+  tree: string,
+  parent: string | undefined,
+  message: string,
+): Promise<string> {
+  return git(checkout, ['commit-tree', '--no-gpg-sign', ...(parent ? ['-p', parent] : []), tree], { input: message });
+}
+
+export async function setEntries(
+  checkout: Checkout,
+  indexFile: string,
+  entries: Entry[],
+  idLength = 40,
+): Promise<void> {
+  const rows = entries.map(({ path, blob }) => `${blob?.mode ?? 0} ${blob?.oid ?? '0'.repeat(idLength)}\t${path}`);
+  await git(checkout, ['update-index', '-z', '--index-info'], { indexFile, input: nulTerminated(rows) });
+}
+
+/** A child of `commit` in which only `entries` differ. */
+export function commitEntries(checkout: Checkout, commit: string, entries: Entry[], message: string): Promise<string> {
+  return withScratch(async (scratch) => {
+    const indexFile = join(scratch, 'index');
+    await git(checkout, ['read-tree', commit], { indexFile });
+    await setEntries(checkout, indexFile, entries, commit.length);
+    return commitTree(checkout, await git(checkout, ['write-tree'], { indexFile }), commit, message);
+  });
+}
+
+/** Each entry as a checkout would write it, with line endings and filters applied. Two processes serve them all. */
+export async function readEntries(checkout: Checkout, entries: Entry[]): Promise<(FileState | undefined)[]> {
+  const present = entries.filter(({ blob }) => blob);
+  if (present.length === 0) return entries.map(() => undefined);
+  return withScratch(async (scratch) => {
+    const indexFile = join(scratch, 'index');
+    const files = join(scratch, 'files');
+    await setEntries(checkout, indexFile, present);
+    await git(checkout, ['checkout-index', '--all', '--force', `--prefix=${files}${sep}`], { indexFile });
+    return entries.map(({ path, blob }) => blob && readFromDisk(join(files, path)));
+  });
+}
+
+/** One blob as a checkout would write it at `path`. */
+export async function readBlob(checkout: Checkout, path: string, oid: string): Promise<Buffer> {
+  return (await runGit(checkout, ['cat-file', '--filters', `--path=${path}`, oid])).stdout;
+}

@@ -1,0 +1,52 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { statIfPresent } from '../files/store.ts';
+import type { Repository } from './repository.ts';
+import { git } from './run.ts';
+
+/** The worktree at `path`. Its folder name is unique, so git names its directory the same. */
+export function worktreeAt(repository: Repository, path: string): Repository {
+  return {
+    root: path,
+    gitDir: join(repository.commonDir, 'worktrees', basename(path)),
+    commonDir: repository.commonDir,
+  };
+}
+
+/** Git writes the index last, so a worktree without one was never fully checked out. */
+export function isWhole(worktree: Repository): boolean {
+  return !!statIfPresent(worktree.root) && !!statIfPresent(join(worktree.gitDir, 'index'));
+}
+
+const queues = new Map<string, Promise<unknown>>();
+
+/** `git worktree add` reads the records of all worktrees, and fails on one that is half written or half gone. */
+function inTurn<T>({ commonDir }: Repository, work: () => Promise<T>): Promise<T> {
+  const done = (queues.get(commonDir) ?? Promise.resolve()).then(work, work);
+  queues.set(commonDir, done);
+  return done;
+}
+
+/** Checks `commit` out at `path`, detached. */
+export async function addWorktree(repository: Repository, path: string, commit: string): Promise<void> {
+  await removeWorktree(repository, path);
+  await mkdir(dirname(path), { recursive: true });
+  await inTurn(repository, () => git(repository, ['worktree', 'add', '--no-checkout', '--detach', path, commit]));
+  await git(worktreeAt(repository, path), ['read-tree', '--reset', '-u', commit]);
+}
+
+/** Puts a worktree on `branch`, whose tip must hold the files that it has. They are not touched. */
+export async function attachWorktree(worktree: Repository, branch: string): Promise<void> {
+  await Promise.all([
+    git(worktree, ['symbolic-ref', 'HEAD', `refs/heads/${branch}`]),
+    git(worktree, ['read-tree', '--reset', `refs/heads/${branch}`]),
+  ]);
+}
+
+/** Removes this worktree alone. `git worktree prune` would also forget the user's own on a drive that is not mounted. */
+export async function removeWorktree(repository: Repository, path: string): Promise<void> {
+  const { gitDir } = worktreeAt(repository, path);
+  const options = { recursive: true, force: true, maxRetries: 3 };
+  if (statIfPresent(gitDir)) await inTurn(repository, () => rm(gitDir, options));
+  await rm(path, options);
+}
