@@ -1,0 +1,36 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+/** The model's credentials, the editor's private channels, and what would point git at the user's checkout. */
+const WITHHELD = /^(ANTHROPIC_|VSCODE_|ELECTRON_|CODE_SERVER_|NODE_CHANNEL_|GIT_(DIR|WORK_TREE|INDEX_FILE|ASKPASS)$)/i;
+
+/** A shorter key is a placeholder for a local gateway, and would match innocent values. */
+const MIN_SECRET_CHARS = 8;
+
+/** The environment of workers and commands: the user's, without the key under any name. */
+export function agentEnvironment(env: NodeJS.ProcessEnv, key?: string): NodeJS.ProcessEnv {
+  const keys = [key, env.ANTHROPIC_API_KEY].filter(
+    (value): value is string => (value?.length ?? 0) >= MIN_SECRET_CHARS,
+  );
+  const kept = Object.entries(env).filter(
+    ([name, value]) => !WITHHELD.test(name) && !keys.some((k) => value?.includes(k)),
+  );
+  return Object.fromEntries(kept);
+}
+
+/** On Windows, the `bash` on PATH is usually WSL's, which sees another file system; Git's own is wanted. */
+export function findShell(): string {
+  if (process.platform !== 'win32') return 'bash';
+  const beside = (process.env.PATH ?? '').split(delimiter).filter((folder) => existsSync(join(folder, 'git.exe')));
+  return beside.map((folder) => join(folder, '..', 'bin', 'bash.exe')).find(existsSync) ?? 'bash.exe';
+}
+
+/** The editor's own ripgrep, which has moved between releases; else whichever is on PATH. */
+export function findRipgrep(appRoot: string): string {
+  const name = process.platform === 'win32' ? 'rg.exe' : 'rg';
+  const folders = ['ripgrep/bin', `ripgrep-universal/bin/${process.platform}-${process.arch}`];
+  const candidates = ['node_modules.asar.unpacked', 'node_modules'].flatMap((modules) =>
+    folders.map((folder) => join(appRoot, modules, '@vscode', folder, name)),
+  );
+  return candidates.find(existsSync) ?? name;
+}

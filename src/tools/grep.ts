@@ -1,0 +1,90 @@
+import * as z from 'zod';
+import { isInside, shortPath } from '../files/paths.ts';
+import { defineTool } from './define.ts';
+import { page } from './output.ts';
+import type { Place } from './place.ts';
+import { listFiles, ripgrep, type Scope, scopeOf } from './ripgrep.ts';
+import { openTextFile } from './text-file.ts';
+
+const PAGE_ROWS = 200;
+
+const MODES = {
+  content: ['--line-number', '--max-columns=400', '--max-columns-preview'],
+  files_with_matches: ['--count', '--max-count=1'],
+  count: ['--count'],
+};
+
+interface Hit {
+  file: string;
+  rest: string;
+}
+
+export const grep = defineTool({
+  name: 'Grep',
+  effect: 'read',
+  description:
+    'Search file contents with a ripgrep regular expression; escape literal brackets. ' +
+    'Gives `path:line:text`, sorted by path. Git-ignored and binary files are skipped.',
+  input: z.object({
+    pattern: z.string().min(1),
+    path: z.string().optional().describe('File or folder to search'),
+    glob: z.string().optional().describe('Only files that match, such as `*.ts`'),
+    output_mode: z.enum(['content', 'files_with_matches', 'count']).optional().describe('Default: content'),
+    '-i': z.boolean().optional().describe('Ignore case'),
+    '-C': z.int().min(0).max(50).optional().describe('Lines of context'),
+    multiline: z.boolean().optional().describe('Let the pattern span lines'),
+    offset: z.int().min(0).optional().describe('Results to skip'),
+  }),
+  async run(input, place: Place, { signal }) {
+    const mode = input.output_mode ?? 'content';
+    const scope = scopeOf(place, input.path ?? '.', input.glob);
+    const args = [
+      ...MODES[mode],
+      ...['--with-filename', '--no-heading', '--no-context-separator', '--crlf', `--context=${input['-C'] ?? 0}`],
+      ...(input['-i'] ? ['--ignore-case'] : []),
+      ...(input.multiline ? ['--multiline', '--multiline-dotall'] : []),
+      `--regexp=${input.pattern}`,
+    ];
+    const hits = (await search(place, scope, args, signal)).sort((a, b) =>
+      a.file < b.file ? -1 : Number(a.file > b.file),
+    );
+    if (hits.length === 0) return { text: 'No matches.' };
+    const rows = hits.map(
+      ({ file, rest }) => shortPath(place.cwd, file) + (mode === 'files_with_matches' ? '' : `:${rest}`),
+    );
+    return { text: page(rows, input.offset ?? 0, PAGE_ROWS) };
+  },
+});
+
+/** Searches the disk, and the unsaved text in place of each file that has some. */
+async function search(place: Place, scope: Scope, args: string[], signal: AbortSignal): Promise<Hit[]> {
+  const unsaved = new Set(place.store.unsavedPaths().filter((path) => isInside(scope.target, path)));
+  const encoding = ripgrepEncoding(await place.store.encodingOf(scope.target));
+  const keep = (record: string): boolean => {
+    const { file } = hitOf(record);
+    return file !== '' && !unsaved.has(file) && scope.includes(file);
+  };
+  const [onDisk, walked] = await Promise.all([
+    ripgrep(place, { args: [...args, ...encoding, '--', scope.target], separator: '\n', keep, signal }),
+    unsaved.size > 0
+      ? listFiles(place, { ...scope, includes: (file) => unsaved.has(file) && scope.includes(file) }, signal)
+      : [],
+  ]);
+  const inBuffers = walked.map(async (file) => {
+    const input = (await openTextFile(place, file))?.text ?? '';
+    const records = await ripgrep(place, { args: [...args, '-'], separator: '\n', input, signal });
+    return records.map((record) => ({ ...hitOf(record), file }));
+  });
+  return [...onDisk.map(hitOf), ...(await Promise.all(inBuffers)).flat()];
+}
+
+function hitOf(record: string): Hit {
+  const end = record.indexOf('\0');
+  return { file: record.slice(0, Math.max(end, 0)), rest: record.slice(end + 1).replace(/\r$/, '') };
+}
+
+/** Ripgrep takes WHATWG labels. For an encoding that has none, ASCII still matches. */
+function ripgrepEncoding(id: string): string[] {
+  const label = id.replace(/^(windows|iso8859|koi8|euc|big5(?=h))/, '$1-').replace('shiftjis', 'sjis');
+  return /^(windows-|iso8859-|koi8-[ru]|euc-|big5|gb|sjis|cp866)/.test(label) ? [`--encoding=${label}`] : [];
+}

@@ -1,0 +1,103 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stripVTControlCharacters } from 'node:util';
+import { codeOf, Refusal } from '../agent/refusal.ts';
+import { abridged, MAX_OUTPUT_CHARS, newOutputFile } from './output.ts';
+import type { Place } from './place.ts';
+
+export const MAX_COMMAND_OUTPUT_BYTES = 50 * 2 ** 20;
+const GRACE_MS = 500;
+
+/**
+ * The shell's stdin is a lifeline: a watcher waits for it to close, then kills all that the command started.
+ * The kernel closes it when this process dies, however it dies, so no command outlives its agent.
+ */
+const WRAPPER = [
+  'exec 3<&0 </dev/null 2>&1',
+  '{ read -r -u 3 _; [[ $OSTYPE == linux* ]] && pkill -KILL -s $$; kill -KILL 0; } >/dev/null 2>&1 & disown',
+  'exec 3<&-',
+  'eval "set --; $1"',
+].join('; ');
+
+export interface CommandResult {
+  output: string;
+  end: { exitCode: number } | { signal: string } | 'timeout' | 'flood' | 'stopped';
+}
+
+export async function runCommand(
+  place: Place,
+  command: string,
+  { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
+): Promise<CommandResult> {
+  signal.throwIfAborted();
+  const child = spawn(place.shell, ['-c', WRAPPER, 'bash', command], {
+    cwd: place.cwd,
+    env: { ...place.env, GIT_EDITOR: 'true', GIT_TERMINAL_PROMPT: '0', PAGER: 'cat', NO_COLOR: '1' },
+    detached: process.platform !== 'win32',
+    stdio: ['pipe', 'pipe', 'ignore'],
+    windowsHide: true,
+  });
+  let cutShort: CommandResult['end'] | undefined;
+  let fallback: NodeJS.Timeout | undefined;
+  const stop = (why: CommandResult['end']): void => {
+    cutShort ??= why;
+    child.stdin.destroy();
+    fallback ??= setTimeout(() => child.kill('SIGKILL'), GRACE_MS);
+  };
+  const onAbort = (): void => stop('stopped');
+  const timer = setTimeout(() => stop('timeout'), timeoutMs);
+  signal.addEventListener('abort', onAbort);
+
+  const log = new Log(place.outputDir);
+  child.stdout.on('data', (chunk: Buffer) => log.add(chunk) || stop('flood'));
+  const drained = once(child.stdout, 'close');
+  try {
+    const [exitCode, killedBy] = await once(child, 'exit');
+    child.stdin.destroy();
+    // A daemon that left the session may hold the pipe open for ever.
+    await Promise.race([drained, sleep(GRACE_MS, undefined, { ref: false })]);
+    return { output: log.text(), end: cutShort ?? (exitCode === null ? { signal: killedBy } : { exitCode }) };
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+    throw new Refusal(`${place.shell} could not be started in ${place.cwd}. Commands need bash (Git Bash on Windows).`);
+  } finally {
+    clearTimeout(timer);
+    clearTimeout(fallback);
+    signal.removeEventListener('abort', onAbort);
+    child.stdout.destroy();
+  }
+}
+
+/** A command's output in bounded memory: its two ends, and the whole in a file once it is long. */
+class Log {
+  #start = Buffer.alloc(0);
+  #end = Buffer.alloc(0);
+  #bytes = 0;
+  #file: string | undefined;
+
+  constructor(private readonly outputDir: string) {}
+
+  /** False once no more can be kept. */
+  add(chunk: Buffer): boolean {
+    if (this.#bytes > MAX_COMMAND_OUTPUT_BYTES) return false;
+    this.#bytes += chunk.length;
+    if (!this.#file) this.#start = Buffer.concat([this.#start, chunk]);
+    this.#end = Buffer.concat([this.#end, chunk]).subarray(-MAX_OUTPUT_CHARS);
+    if (this.#bytes <= MAX_OUTPUT_CHARS) return true;
+    try {
+      const unwritten = this.#file ? chunk : this.#start;
+      this.#file ??= newOutputFile(this.outputDir);
+      appendFileSync(this.#file, unwritten);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  text(): string {
+    const [start = '', end = ''] = [this.#start, this.#end].map((bytes) => stripVTControlCharacters(bytes.toString()));
+    return this.#file ? abridged(start, end, this.#file) : end;
+  }
+}
