@@ -1,0 +1,109 @@
+import * as z from 'zod';
+import { Budget } from '../agent/budget.ts';
+import { Refusal } from '../agent/refusal.ts';
+import { knownModel } from '../models/catalog.ts';
+import type { Agents } from './agents.ts';
+import { DEFAULT_AGENT } from './built-ins.ts';
+import { EFFORTS, SUBAGENT_TOOLS, type SubagentTool } from './definition.ts';
+import { subagentPrompt } from './prompts.ts';
+import type { SubagentResult, SubagentTask } from './task.ts';
+
+export const DEFAULT_BUDGET = { maxTokens: 200_000, timeoutMs: 30 * 60_000 };
+const MAX_TITLE_CHARS = 60;
+
+/** What a caller holds, and so the most that it can give to a child. */
+export const Rights = z.object({
+  tools: z.array(z.enum(SUBAGENT_TOOLS)),
+  /** The only agents that it may start. Absent means any. */
+  agents: z.array(z.string()).optional(),
+  /** How many more levels of subagents there may be below it. */
+  levelsBelow: z.number(),
+});
+export type Rights = z.infer<typeof Rights>;
+
+/** The part of a spawn that stays with its run. */
+export const RunConfig = z.object({
+  title: z.string(),
+  agent: z.string(),
+  model: z.string(),
+  effort: z.enum(EFFORTS).optional(),
+  budget: Budget,
+  maxTurns: z.number().optional(),
+  rights: Rights,
+});
+
+/** Plain JSON: all that a run needs. */
+export interface SpawnConfig extends z.infer<typeof RunConfig> {
+  systemPrompt: string;
+  firstMessage: string;
+}
+
+/** Every spawn and every ending goes through it. */
+export interface ContextEngine {
+  /** Without `caller`, the rights are the user's own. */
+  prepareSubagentSpawn(task: SubagentTask, caller?: Rights): SpawnConfig;
+  onSubagentEnded(result: SubagentResult): void;
+}
+
+interface EngineOptions {
+  agents: Agents;
+  userModel(): string;
+  userRights(): Rights;
+  /** Carries a result into the context of whoever is owed it. */
+  deliver(result: SubagentResult): void;
+}
+
+export function createContextEngine({ agents, userModel, userRights, deliver }: EngineOptions): ContextEngine {
+  return {
+    prepareSubagentSpawn(task, caller = userRights()) {
+      const agent = agents.get(task.agent || DEFAULT_AGENT);
+      const allowed = (name: string): boolean => caller.agents?.some((other) => sameName(other, name)) ?? true;
+      if (!allowed(agent.name)) throw new Refusal(`You may start only these agents: ${caller.agents?.join(', ')}.`);
+      const asked = task.tools?.map(toolNamed) ?? SUBAGENT_TOOLS;
+      const levelsBelow = caller.levelsBelow - 1;
+      const tools = SUBAGENT_TOOLS.filter(
+        (tool) =>
+          [asked, agent.tools, caller.tools].every((set) => set.includes(tool)) &&
+          (tool !== 'Agent' || levelsBelow > 0),
+      );
+      return {
+        title: titleOf(task.title?.trim() || task.task),
+        agent: agent.name,
+        model: task.model ? (knownModel(task.model) ?? task.model) : (agent.model ?? userModel()),
+        effort: agent.effort,
+        budget: {
+          maxTokens: task.budget?.maxTokens ?? DEFAULT_BUDGET.maxTokens,
+          maxCostUsd: task.budget?.maxCostUsd,
+          timeoutMs: task.budget?.timeoutMs ?? DEFAULT_BUDGET.timeoutMs,
+        },
+        maxTurns: agent.maxTurns,
+        rights: { tools, agents: agent.subagents?.filter(allowed) ?? caller.agents, levelsBelow },
+        systemPrompt: subagentPrompt(task.systemPrompt?.trim() || agent.prompt, tools),
+        firstMessage: task.task,
+      };
+    },
+    onSubagentEnded: deliver,
+  };
+}
+
+function sameName(a: string, b: string): boolean {
+  return a.toLowerCase() === b.trim().toLowerCase();
+}
+
+function toolNamed(name: string): SubagentTool {
+  const tool = SUBAGENT_TOOLS.find((known) => sameName(known, name));
+  if (!tool) throw new Refusal(`There is no tool called "${name}". A subagent can have: ${SUBAGENT_TOOLS.join(', ')}.`);
+  return tool;
+}
+
+/** The start of a text, on one line. */
+export function titleOf(text: string): string {
+  const line = (text.trim().split('\n', 1)[0] ?? '').slice(0, 4 * MAX_TITLE_CHARS).replace(/[\s\p{Cc}]+/gu, ' ');
+  const chars = [...line.trim()];
+  return chars.length > MAX_TITLE_CHARS
+    ? `${chars
+        .slice(0, MAX_TITLE_CHARS - 1)
+        .join('')
+        .trimEnd()}…`
+    : chars.join('');
+}

@@ -1,0 +1,115 @@
+// A bundle of its own, loaded with the first request.
+import Anthropic from '@anthropic-ai/sdk';
+import type { Message, ReplyBlock } from '../agent/messages.ts';
+import { faultOf } from './anthropic-faults.ts';
+import { factsOf } from './catalog.ts';
+import type { Attempt, ModelRequest, Usage } from './model.ts';
+
+const CACHED = { cache_control: { type: 'ephemeral' } } as const;
+const THINKING_BUDGET_TOKENS = 4096;
+
+/** Takes nothing from the environment: headers meant for one host must not follow the user to another. */
+function clientFor(baseURL: string, apiKey: string): Anthropic {
+  const inherited = process.env.ANTHROPIC_CUSTOM_HEADERS?.match(/^[^:\n]+(?=:)/gm) ?? [];
+  const defaultHeaders = {
+    ...Object.fromEntries(inherited.map((name) => [name.trim(), null])),
+    Authorization: `Bearer ${apiKey}`,
+  };
+  return new Anthropic({
+    baseURL,
+    apiKey,
+    authToken: null,
+    defaultHeaders,
+    maxRetries: 0,
+    logLevel: 'off',
+    openTelemetry: false,
+  });
+}
+
+let current: Anthropic | undefined;
+
+export async function send(baseUrl: string, key: string, request: ModelRequest): Promise<Attempt> {
+  let begun: Anthropic.Message | undefined;
+  try {
+    if (current?.baseURL !== baseUrl || current.apiKey !== key) current = clientFor(baseUrl, key);
+    const message = await current.messages
+      .stream(paramsOf(request), { signal: request.signal })
+      .on('streamEvent', (_event, snapshot) => {
+        begun = snapshot;
+      })
+      .on('text', (text) => request.onDelta('text', text))
+      .on('thinking', (text) => request.onDelta('thinking', text))
+      .finalMessage();
+    return {
+      blocks: message.content.flatMap(blockOf),
+      usage: usageOf(message),
+      stopReason: message.stop_reason ?? 'end_turn',
+    };
+  } catch (error) {
+    const fault = faultOf(error, { baseUrl, model: request.model });
+    return {
+      // Half a call may not even parse.
+      blocks: begun?.content?.filter(({ type }) => type !== 'tool_use').flatMap(blockOf) ?? [],
+      usage: begun && usageOf(begun),
+      fault: { ...fault, reason: key.length < 8 ? fault.reason : fault.reason.replaceAll(key, '[key]') },
+    };
+  }
+}
+
+function paramsOf({ model, effort, prompt, maxOutputTokens }: ModelRequest): Anthropic.MessageStreamParams {
+  const { thinking } = factsOf(model);
+  return {
+    model,
+    max_tokens: maxOutputTokens,
+    system: [{ type: 'text', text: prompt.system, ...CACHED }],
+    ...(prompt.tools.length > 0 && { tools: prompt.tools as Anthropic.Tool[] }),
+    messages: withBreakpoints(prompt.messages),
+    // Current models narrate in their thinking, which is blank unless it is asked for.
+    ...(thinking === 'adaptive' && { thinking: { type: 'adaptive', display: 'summarized' } }),
+    ...(thinking === 'adaptive' && effort && { output_config: { effort } }),
+    ...(thinking === 'budgeted' &&
+      maxOutputTokens > THINKING_BUDGET_TOKENS && {
+        thinking: { type: 'enabled', budget_tokens: THINKING_BUDGET_TOKENS },
+      }),
+  };
+}
+
+/**
+ * Marks the end of this request and of the one before. The cache looks back only 20 blocks from a mark, so
+ * after a wide batch of calls the last mark alone would miss.
+ */
+function withBreakpoints(messages: Message[]): Anthropic.MessageParam[] {
+  return messages.map((message, i) => {
+    if (message.role !== 'user' || i < messages.length - 3) return message;
+    const last = message.content.length - 1;
+    return {
+      role: 'user',
+      content: message.content.map((block, at) => (at === last ? { ...block, ...CACHED } : block)),
+    };
+  });
+}
+
+function blockOf(block: Anthropic.ContentBlock): ReplyBlock[] {
+  switch (block.type) {
+    case 'text':
+      return [{ type: 'text', text: (block.text ?? '').toWellFormed() }];
+    case 'thinking':
+      return [{ type: 'thinking', thinking: block.thinking ?? '', signature: block.signature ?? '' }];
+    case 'redacted_thinking':
+      return [{ type: 'redacted_thinking', data: block.data }];
+    case 'tool_use':
+      return [{ type: 'tool_use', id: block.id, name: block.name, input: block.input ?? {} }];
+    default:
+      return [];
+  }
+}
+
+/** A gateway may leave out any of these. */
+function usageOf({ usage }: { usage?: Partial<Anthropic.Usage> }): Usage {
+  return {
+    input: usage?.input_tokens ?? 0,
+    cacheWrite: usage?.cache_creation_input_tokens ?? 0,
+    cacheRead: usage?.cache_read_input_tokens ?? 0,
+    output: usage?.output_tokens ?? 0,
+  };
+}

@@ -1,0 +1,40 @@
+import type { Ending } from '../agent/events.ts';
+import type { Prompt, ReplyBlock } from '../agent/messages.ts';
+
+export interface Endpoint {
+  baseUrl: string;
+  key: string | undefined;
+}
+
+export interface ModelRequest {
+  model: string;
+  effort?: 'low' | 'medium' | 'high' | 'xhigh' | 'max';
+  prompt: Prompt;
+  maxOutputTokens: number;
+  signal: AbortSignal;
+  onDelta(kind: 'text' | 'thinking', text: string): void;
+}
+
+/** Tokens as the service bills them. The three kinds of input add up to the prompt. */
+export interface Usage {
+  input: number;
+  cacheWrite: number;
+  cacheRead: number;
+  output: number;
+}
+
+export interface ModelFault {
+  /** `stale-thinking`: the history's thinking blocks are not accepted, though the rest of it would be. */
+  kind: 'transient' | 'fatal' | 'stale-thinking';
+  reason: string;
+  fix?: Ending['fix'];
+  retryAfterMs?: number;
+}
+
+/** What one request came to. `usage` is absent if the reply never began. */
+export type Attempt =
+  | { blocks: ReplyBlock[]; usage: Usage; stopReason: string; fault?: undefined }
+  | { blocks: ReplyBlock[]; usage?: Usage; fault: ModelFault };
+
+/** Sends one request, once. It does not throw, and does not retry. */
+export type Model = (request: ModelRequest) => Promise<Attempt>;

@@ -1,0 +1,103 @@
+import { appendFileSync, closeSync, mkdirSync, openSync, readSync } from 'node:fs';
+import { dirname } from 'node:path';
+import * as z from 'zod';
+import { messageOf, Refusal } from '../agent/refusal.ts';
+import { statIfPresent } from '../files/store.ts';
+
+const VERSION = 1;
+const Header = z.object({ offshoot: z.string(), version: z.number() });
+
+export interface JournalOptions<Event> {
+  file: string;
+  /** Names the format in the first line. */
+  kind: string;
+  schema: z.ZodType<Event>;
+  apply(event: Event): void;
+  /** For trouble that does not stop the work: a damaged line, or a write that has to wait. */
+  warn(message: string): void;
+}
+
+/** Append-only JSONL. Several windows may share one; each sees the others' lines at its next read or write. */
+export class Journal<Event> {
+  #offset = 0;
+  #endsInMidLine = false;
+  /** Lines already applied here that have not yet been read back from the file. */
+  readonly #unconfirmed: string[] = [];
+  #failing = false;
+
+  constructor(private readonly options: JournalOptions<Event>) {}
+
+  /** Applies what has been added to the file since the last call. */
+  catchUp(): void {
+    const bytes = this.#readNew();
+    const end = bytes.lastIndexOf(10) + 1;
+    const lines = bytes.toString('utf8', 0, end).split('\n').slice(0, -1);
+    if (this.#offset === 0 && lines[0]) this.#checkVersion(lines[0]);
+    this.#offset += end;
+    this.#endsInMidLine = end < bytes.length;
+    for (const line of lines) {
+      if (line === this.#unconfirmed[0]) this.#unconfirmed.shift();
+      else if (line.trim() !== '') this.#applyLine(line);
+    }
+  }
+
+  /** The event takes effect even if the disk is full; it is written with the next one that succeeds. */
+  append(event: Event): void {
+    this.catchUp();
+    this.#unconfirmed.push(JSON.stringify(event));
+    this.#flush();
+    this.options.apply(event);
+  }
+
+  #flush(): void {
+    const { file, kind, warn } = this.options;
+    try {
+      if (this.#offset === 0) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+      if (this.#endsInMidLine) {
+        appendFileSync(file, '\n');
+        this.catchUp();
+      }
+      const header = this.#offset === 0 ? [JSON.stringify({ offshoot: kind, version: VERSION })] : [];
+      appendFileSync(file, `${[...header, ...this.#unconfirmed].join('\n')}\n`, { mode: 0o600 });
+      this.#failing = false;
+    } catch (error) {
+      if (!this.#failing) warn(`Offshoot cannot save its history, and will keep trying: ${messageOf(error)}`);
+      this.#failing = true;
+    }
+  }
+
+  #readNew(): Buffer {
+    const size = (statIfPresent(this.options.file)?.size ?? 0) - this.#offset;
+    if (size <= 0) return Buffer.alloc(0);
+    const bytes = Buffer.allocUnsafe(size);
+    const fd = openSync(this.options.file, 'r');
+    try {
+      return bytes.subarray(0, readSync(fd, bytes, 0, size, this.#offset));
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  #checkVersion(line: string): void {
+    if ((Header.safeParse(parseJson(line)).data?.version ?? VERSION) > VERSION) {
+      throw new Refusal(
+        `${this.options.file} was written by a newer Offshoot and is left untouched. Update the extension.`,
+      );
+    }
+  }
+
+  #applyLine(line: string): void {
+    const value = parseJson(line);
+    const event = this.options.schema.safeParse(value);
+    if (event.success) this.options.apply(event.data);
+    else if (!Header.safeParse(value).success) this.options.warn(`Skipped a damaged line in ${this.options.file}.`);
+  }
+}
+
+function parseJson(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,45 @@
+import type { Charge, Status } from '../agent/events.ts';
+
+// Words and figures that the tree and the chat must agree on.
+
+export const STATUS_LABELS: Record<Status | 'queued' | 'running', string> = {
+  queued: 'Queued',
+  running: 'Running',
+  completed: 'Done',
+  out_of_budget: 'Out of budget',
+  cancelled: 'Stopped',
+  failed: 'Failed',
+};
+
+/** The one parameter that says what a call is about. */
+export function subjectOf(input: unknown): string {
+  const fields = (input ?? {}) as Record<string, unknown>;
+  const keys = ['file_path', 'command', 'pattern', 'description', 'action', 'query', 'prompt'];
+  const subject = keys.map((key) => fields[key]).find((value) => typeof value === 'string') ?? '';
+  return subject.slice(0, 200).replace(/\s+/g, ' ');
+}
+
+export function formatUsage({ tokens, costUsd }: Charge): string {
+  const count =
+    tokens < 1000 ? String(tokens) : tokens < 1e6 ? `${(tokens / 1000).toFixed(1)}k` : `${(tokens / 1e6).toFixed(2)}M`;
+  return costUsd === undefined ? `${count} tokens` : `${count} tokens · $${costUsd.toFixed(costUsd < 0.1 ? 3 : 2)}`;
+}
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.max(Math.round(ms / 1000), 0);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+}
+
+export function countOf(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Codicon names. */
+export const STATUS_ICONS: Record<keyof typeof STATUS_LABELS, string> = {
+  queued: 'watch',
+  running: 'loading',
+  completed: 'pass',
+  out_of_budget: 'warning',
+  cancelled: 'stop-circle',
+  failed: 'error',
+};

@@ -1,0 +1,50 @@
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { codeOf } from '../agent/refusal.ts';
+import { statIfPresent } from '../files/store.ts';
+
+const HEARTBEAT_MS = 10_000;
+const STALE_MS = 60_000;
+
+/** This window's claim on the work that it starts, so that another window can tell running from abandoned. */
+export class WindowLease {
+  readonly id = `${process.pid}-${randomBytes(4).toString('hex')}`;
+  #heartbeat: NodeJS.Timeout | undefined;
+
+  constructor(private readonly folder: string) {}
+
+  /** The id to record as the owner of something. */
+  claim(): string {
+    if (!this.#heartbeat) {
+      this.#touch();
+      this.#heartbeat = setInterval(() => this.#touch(), HEARTBEAT_MS).unref();
+    }
+    return this.id;
+  }
+
+  /** The pid shows a crash at once; the heartbeat guards against a pid that has been reused. */
+  isAlive(id: string): boolean {
+    if (id === this.id) return true;
+    if (Date.now() - (statIfPresent(join(this.folder, id))?.mtimeMs ?? 0) > STALE_MS) return false;
+    try {
+      return process.kill(Number.parseInt(id, 10), 0);
+    } catch (error) {
+      return codeOf(error) === 'EPERM';
+    }
+  }
+
+  release(): void {
+    clearInterval(this.#heartbeat);
+    rmSync(join(this.folder, this.id), { force: true });
+  }
+
+  #touch(): void {
+    try {
+      mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+      writeFileSync(join(this.folder, this.id), '');
+    } catch {
+      // The journals report a disk that cannot be written.
+    }
+  }
+}
