@@ -1,0 +1,56 @@
+import * as z from 'zod';
+import { Refusal } from '../agent/refusal.ts';
+import type { Accepted } from '../changes/accept.ts';
+import { MessageText, type SubagentResult, type SubagentTask } from '../context-engine/task.ts';
+import { rootCaller } from '../subagents/caller.ts';
+import { resultOf } from '../subagents/result.ts';
+import { isActive } from '../subagents/run.ts';
+import { checked } from '../tools/define.ts';
+import type { Host } from './host.ts';
+
+/** What `activate` returns. Each call waits for loading to finish, and none shows a confirmation of its own. */
+export interface OffshootApi {
+  /** As if typed in the sidebar. Resolves to the final reply; rejects with the reason if the turn fails. */
+  chat(text: string): Promise<string>;
+  /** Never rejects: a task that cannot be run gives a `failed` result. */
+  spawnSubagent(task: SubagentTask): Promise<SubagentResult>;
+  /** The ended runs of this workspace, oldest first. */
+  listRuns(): Promise<SubagentResult[]>;
+  /** All or nothing: with any conflict, `applied` is empty. */
+  accept(runId: string, options?: { paths?: string[] }): Promise<Accepted>;
+  discard(runId: string): Promise<void>;
+}
+
+const AcceptOptions = z.strictObject({ paths: z.array(z.string()).optional() });
+
+export function createApi(host: Host): OffshootApi {
+  const { ready, platform, supervisor, ledger, proposals } = host;
+  return {
+    async chat(text) {
+      await ready;
+      const turn = await host.mainAgent.ask(host.chats.current, checked(MessageText, text, 'message'));
+      if (!turn || turn.ending.status === 'failed') throw new Refusal(turn?.ending.reason ?? 'The window is closing.');
+      return turn.reply;
+    },
+    async spawnSubagent(task) {
+      // If loading failed, starting the run fails for the same reason, and that becomes its result.
+      await ready.catch(() => {});
+      return supervisor.spawn(task, rootCaller(platform.settings()));
+    },
+    async listRuns() {
+      await ready;
+      ledger.catchUp();
+      const ended = ledger.all().filter((run) => !isActive(run));
+      await Promise.allSettled(ended.map((run) => proposals.makeWhole(run)));
+      return ended.map(resultOf);
+    },
+    async accept(runId, options = {}) {
+      await ready;
+      return proposals.accept(runId, checked(AcceptOptions, options, 'options').paths);
+    },
+    async discard(runId) {
+      await ready;
+      await proposals.discard(runId);
+    },
+  };
+}

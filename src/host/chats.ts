@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { Conversation } from '../session/conversation.ts';
+import { Journal } from '../session/journal.ts';
+import { Listeners } from '../session/listeners.ts';
+import { newId } from '../subagents/ledger.ts';
+import type { SupervisorParts } from '../subagents/supervisor.ts';
+
+const Shown = z.object({ id: z.string().regex(/^\w+$/), at: z.number(), title: z.string().optional() });
+export type ChatEntry = z.infer<typeof Shown>;
+
+/** The workspace's conversations, and which one the sidebar shows. */
+export class Chats {
+  /** Told when `current` becomes another conversation. */
+  readonly listeners = new Listeners();
+  /** In the order in which they were last shown. */
+  readonly #entries = new Map<string, ChatEntry>();
+  readonly #open = new Map<string, Conversation>();
+  readonly #journal: Journal<ChatEntry>;
+  #currentId: string | undefined;
+
+  constructor(private readonly parts: Pick<SupervisorParts, 'platform' | 'transcripts' | 'lease'>) {
+    const { storageDir, warn } = parts.platform;
+    const apply = (entry: ChatEntry): void => {
+      const title = entry.title ?? this.#entries.get(entry.id)?.title;
+      this.#entries.delete(entry.id);
+      this.#entries.set(entry.id, { ...entry, title });
+    };
+    this.#journal = new Journal({ file: join(storageDir, 'chats.jsonl'), kind: 'chats', schema: Shown, apply, warn });
+  }
+
+  get current(): Conversation {
+    if (!this.#currentId) {
+      this.#journal.catchUp();
+      this.#currentId = [...this.#entries.keys()].at(-1) ?? newId();
+    }
+    return this.get(this.#currentId);
+  }
+
+  get(id: string): Conversation {
+    const conversation = this.#open.get(id) ?? new Conversation(id, this.parts.transcripts.get(id), this.parts.lease);
+    this.#open.set(id, conversation);
+    return conversation;
+  }
+
+  /** Those that have something in them, the latest first. */
+  list(): ChatEntry[] {
+    this.#journal.catchUp();
+    return [...this.#entries.values()].filter(({ title }) => title).reverse();
+  }
+
+  /** Shows an earlier conversation, or a new one. A turn that is running in the last one goes on. */
+  show(id: string = newId()): void {
+    this.get(id).recover();
+    this.#currentId = id;
+    this.#journal.append({ id, at: Date.now() });
+    this.listeners.notify();
+  }
+
+  /** A conversation is named by the first thing in it. */
+  nameOnce(id: string, title: string): void {
+    if (!this.#entries.get(id)?.title) this.#journal.append({ id, at: Date.now(), title });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#open.values()].map((conversation) => conversation.close()));
+  }
+}

@@ -1,0 +1,90 @@
+import { join } from 'node:path';
+import { messageOf } from '../agent/refusal.ts';
+import { Agents } from '../context-engine/agents.ts';
+import { READ_ONLY_TOOLS, SUBAGENT_TOOLS } from '../context-engine/definition.ts';
+import { createContextEngine, type Rights } from '../context-engine/index.ts';
+import { connect } from '../models/connect.ts';
+import { Approvals } from '../session/approvals.ts';
+import { Transcripts } from '../session/transcript.ts';
+import { WindowLease } from '../session/window.ts';
+import { Ledger } from '../subagents/ledger.ts';
+import type { Platform, Settings } from '../subagents/platform.ts';
+import { Proposals } from '../subagents/proposals.ts';
+import { Supervisor, type SupervisorParts } from '../subagents/supervisor.ts';
+import { Chats } from './chats.ts';
+import { MainAgent } from './main-agent.ts';
+
+const WATCH_OTHER_WINDOWS_MS = 1000;
+
+/** Offshoot without the editor: everything that the views, the commands and the API work through. */
+export interface Host extends SupervisorParts {
+  supervisor: Supervisor;
+  chats: Chats;
+  mainAgent: MainAgent;
+  /** Resolves once what was stored is loaded, and what a crash left behind is put right. */
+  ready: Promise<void>;
+  close(): Promise<void>;
+}
+
+export function createHost(platform: Platform): Host {
+  const { storageDir, warn } = platform;
+  const agents = new Agents();
+  const ledger = new Ledger(join(storageDir, 'runs.jsonl'), warn);
+  const parts: SupervisorParts = {
+    platform,
+    agents,
+    ledger,
+    proposals: new Proposals(ledger, platform.store),
+    transcripts: new Transcripts(join(storageDir, 'transcripts'), warn),
+    approvals: new Approvals(() => platform.settings().permissionMode),
+    lease: new WindowLease(join(storageDir, 'windows')),
+    send: connect(platform.endpoint),
+    engine: createContextEngine({
+      agents,
+      userModel: () => platform.settings().model,
+      userRights: () => userRights(platform.settings()),
+      deliver({ id }) {
+        const { conversationId, mail } = ledger.get(id).origin;
+        if (conversationId && mail) mainAgent.deliver(chats.get(conversationId));
+      },
+    }),
+  };
+  const supervisor = new Supervisor(parts);
+  const chats = new Chats(parts);
+  const mainAgent = new MainAgent(supervisor, chats);
+
+  let closed = false;
+  /** After a reload the old window may still be winding up, so this goes on until no other has work in hand. */
+  const recover = async (): Promise<void> => {
+    if (closed) return;
+    const othersAtWork = [chats.current.recover(), await supervisor.recover()].includes(true);
+    if (othersAtWork)
+      setTimeout(() => recover().catch((error) => warn(messageOf(error))), WATCH_OTHER_WINDOWS_MS).unref();
+    else mainAgent.deliver(chats.current);
+  };
+  const load = async (): Promise<void> => {
+    await recover();
+    // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
+    for (const run of ledger.all()) await parts.proposals.tidy(run).catch(() => {});
+  };
+
+  return {
+    ...parts,
+    supervisor,
+    chats,
+    mainAgent,
+    ready: Promise.resolve().then(load),
+    async close() {
+      closed = true;
+      await Promise.all([supervisor.close(), chats.close()]);
+      parts.lease.release();
+    },
+  };
+}
+
+function userRights({ permissionMode, maxDepth }: Settings): Rights {
+  return {
+    tools: permissionMode === 'readOnly' ? [...READ_ONLY_TOOLS, 'Agent'] : [...SUBAGENT_TOOLS],
+    levelsBelow: maxDepth,
+  };
+}

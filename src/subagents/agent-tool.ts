@@ -1,0 +1,103 @@
+import * as z from 'zod';
+import { Budget } from '../agent/budget.ts';
+import { Refusal } from '../agent/refusal.ts';
+import type { ToolOutput } from '../agent/tool.ts';
+import type { SubagentTask } from '../context-engine/task.ts';
+import { defineTool } from '../tools/define.ts';
+import { capped } from '../tools/output.ts';
+import type { Caller } from './caller.ts';
+import { outputDirOf } from './places.ts';
+import { reportOf } from './result.ts';
+import type { Seat } from './slots.ts';
+import type { Supervisor } from './supervisor.ts';
+
+export interface Delegation {
+  supervisor: Supervisor;
+  caller: Caller;
+}
+
+export const Brief = z.object({
+  description: z.string().optional().describe('A title of three to six words'),
+  prompt: z.string().min(1).describe('The whole brief. The subagent sees nothing else'),
+  subagent_type: z.string().optional().describe('Which agent. Default: general'),
+});
+
+const Input = Brief.extend({
+  tools: z.array(z.string()).optional().describe('Only these tools'),
+  budget: Budget.optional().describe('Default: 200000 tokens and 30 minutes'),
+  systemPrompt: z.string().optional().describe("Replaces the agent's own role"),
+});
+
+const MainInput = Input.extend({
+  run_in_background: z
+    .boolean()
+    .optional()
+    .describe('Return at once. Its report comes to you later as a message, so do not poll'),
+  from: z.string().optional().describe("A run id: start from that run's files, and propose its changes too"),
+  workingDirectory: z.string().optional().describe('Which folder of the workspace. Default: the first'),
+});
+
+/** The task that a model's brief describes. */
+export function taskOf({ supervisor }: Delegation, brief: z.infer<typeof MainInput>): SubagentTask {
+  const { description, prompt, subagent_type, run_in_background: _, ...rest } = brief;
+  // Other products call the default agent `general-purpose`, and models have learnt that name.
+  const agent =
+    subagent_type === 'general-purpose' && !supervisor.parts.agents.find(subagent_type) ? undefined : subagent_type;
+  if (agent && supervisor.parts.agents.get(agent).hiddenFromModel)
+    throw new Refusal(`Only the user may start the agent "${agent}".`);
+  return { ...rest, task: prompt, title: description, agent };
+}
+
+/** An ended run, as the tool result of whoever asked for it. */
+export function reportTo({ supervisor, caller }: Delegation, id: string): ToolOutput {
+  const { ledger, platform } = supervisor.parts;
+  const run = ledger.get(id);
+  const reader = caller.parent?.id ?? caller.origin.conversationId ?? id;
+  return { text: reportOf(run, capped(run.output, outputDirOf(platform, reader))), isError: run.status === 'failed' };
+}
+
+export const agentTool = defineTool({
+  name: 'Agent',
+  effect: 'delegate',
+  description:
+    'Start a subagent in its own worktree, and wait for its final report. Calls in one reply run in parallel. ' +
+    'Its changes become a proposal for the user to review.',
+  input: MainInput,
+  async run(input, delegation: Delegation, { callId, signal }) {
+    const { supervisor, caller } = delegation;
+    const task = taskOf(delegation, input);
+    const origin = { ...caller.origin, callId };
+    if (input.run_in_background ?? supervisor.parts.agents.find(task.agent ?? '')?.background) {
+      const { id } = supervisor.start(task, { ...caller, origin: { ...origin, mail: 'wake' } });
+      return { text: `Run ${id} has started in the background. Its report will come to you as a message.` };
+    }
+    const { id } = await supervisor.start({ ...task, signal }, { ...caller, origin }).done;
+    return reportTo(delegation, id);
+  },
+});
+
+/** The same tool as a subagent has it. The user is not there to accept a child's changes, so they are merged. */
+export const nestedAgentTool = defineTool({
+  name: 'Agent',
+  effect: 'delegate',
+  description:
+    'Start a subagent on a copy of your files, and wait for its final report. Calls in one reply run in parallel. ' +
+    'Its changes are merged into your files when it completes, and what it spends comes out of your budget.',
+  input: Input,
+  async run(input, delegation: Delegation & { seat: Seat }, { callId, signal }) {
+    const { supervisor, caller, seat } = delegation;
+    const launch = supervisor.start(
+      { ...taskOf(delegation, input), signal },
+      { ...caller, origin: { ...caller.origin, callId } },
+    );
+    seat.rise();
+    const { id, status, hasChanges } = await launch.done;
+    const into = caller.parent?.placement;
+    if (status !== 'completed' || !hasChanges || !into) return reportTo(delegation, id);
+    const { conflicts } = await supervisor.parts.proposals.mergeInto(into, id);
+    const report = reportTo(delegation, id);
+    return conflicts.length === 0
+      ? report
+      : { ...report, text: `${report.text}\nNot merged: it conflicts with your ${conflicts.join(', ')}.` };
+  },
+});

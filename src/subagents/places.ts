@@ -1,0 +1,27 @@
+import { join } from 'node:path';
+import { agentEnvironment, findShell } from '../tools/environment.ts';
+import type { Place, Site } from '../tools/place.ts';
+import type { Platform } from './platform.ts';
+
+export function outputDirOf({ storageDir }: Platform, agentId: string): string {
+  return join(storageDir, 'outputs', agentId);
+}
+
+export function siteFor(platform: Platform, agentId: string, roots: string[]): Site {
+  return {
+    cwd: roots[0] ?? platform.storageDir,
+    roots,
+    outputDir: outputDirOf(platform, agentId),
+    ripgrep: platform.ripgrep,
+    shell: findShell(),
+  };
+}
+
+export async function environmentFor(platform: Platform): Promise<NodeJS.ProcessEnv> {
+  return agentEnvironment(process.env, (await platform.endpoint()).key);
+}
+
+/** A place in the user's own folders, where tools go through the editor's buffers. */
+export async function placeInCheckout(platform: Platform, site: Site, seen: Place['seen'] = new Map()): Promise<Place> {
+  return { ...site, store: platform.store, env: await environmentFor(platform), seen };
+}

@@ -1,0 +1,40 @@
+import { callsOf, type ToolCall } from '../agent/messages.ts';
+import { subjectOf } from '../session/labels.ts';
+import type { Transcript } from '../session/transcript.ts';
+import type { Ledger } from './ledger.ts';
+
+export interface Progress {
+  /** The paths that it gave to Write or Edit with success. */
+  written: Set<string>;
+  /** Whether it ran anything that could change a file. */
+  touched: boolean;
+  dispose(): void;
+}
+
+/** Keeps a run's present step and usage in the ledger up to date with its transcript. */
+export function followProgress(ledger: Ledger, id: string, transcript: Transcript): Progress {
+  let calls = new Map<string, ToolCall>();
+  let current = '';
+  const show = (step: string): void => {
+    if (step !== current) ledger.show(id, { step });
+    current = step;
+  };
+  const { dispose } = transcript.listeners.add((event) => {
+    const call = 'callId' in event ? calls.get(event.callId) : undefined;
+    if (event.type === 'input') show('Thinking');
+    else if (event.type === 'delta') show(event.kind === 'text' ? 'Writing' : 'Thinking');
+    else if (event.type === 'retrying') show(`Retrying: ${event.reason}`);
+    else if (event.type === 'charged') ledger.show(id, { usage: transcript.usage });
+    else if (event.type === 'reply') calls = new Map(callsOf(event.blocks).map((each) => [each.id, each]));
+    else if (call && event.type === 'tool_started') {
+      progress.touched ||= ['Edit', 'Write', 'Bash', 'Agent'].includes(call.name);
+      show(`${call.name} ${subjectOf(call.input)}`.trim());
+    } else if (call && event.type === 'tool_result') {
+      if (event.diff !== undefined) progress.written.add((call.input as { file_path: string }).file_path);
+      calls.delete(call.id);
+      if (calls.size === 0) show('Thinking');
+    }
+  });
+  const progress: Progress = { written: new Set(), touched: false, dispose };
+  return progress;
+}

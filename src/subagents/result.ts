@@ -1,0 +1,73 @@
+import type { Status } from '../agent/events.ts';
+import type { SubagentResult } from '../context-engine/task.ts';
+import { countOf, formatUsage, STATUS_LABELS } from '../session/labels.ts';
+import { newId } from './ledger.ts';
+import { pendingProposal, type Run } from './run.ts';
+
+const MAX_FILES_LISTED = 50;
+
+/** Not enumerable, so that results still compare and serialise as plain data. */
+export function readsAsOutput<T extends { output: string }>(value: T): T {
+  return Object.defineProperty(value, 'toString', { value: () => value.output });
+}
+
+export function resultOf(run: Run): SubagentResult {
+  const proposal = pendingProposal(run);
+  return readsAsOutput({
+    id: run.id,
+    title: run.title,
+    agent: run.agent,
+    status: run.ending?.status ?? 'failed',
+    output: run.output,
+    hasChanges: !!proposal,
+    files: proposal?.files.map(({ path }) => path) ?? [],
+    ...(proposal && { worktreePath: run.placement?.worktreePath, branch: proposal.branch }),
+    usage: { ...run.usage },
+    notices: [...run.notices],
+  });
+}
+
+/** The result of a spawn that never became a run. */
+export function refusedResult(title: string, output: string, status: Status = 'failed'): SubagentResult {
+  return readsAsOutput({
+    id: newId(),
+    title,
+    agent: '',
+    status,
+    output,
+    hasChanges: false,
+    files: [],
+    usage: { tokens: 0 },
+    notices: [],
+  });
+}
+
+/** What a model is told of a run: its final output, and the facts that do not rest on its word. */
+export function reportOf(run: Run, output: string = run.output): string {
+  const facts = [
+    `Run ${run.id} (${run.agent}): ${STATUS_LABELS[run.status].toLowerCase()}, ${formatUsage(run.usage)}.`,
+    changesOf(run),
+  ];
+  return `${output}\n\n---\n${[...facts, ...run.notices].join('\n')}`.trimStart();
+}
+
+export function changesOf(run: Run): string {
+  const files = run.proposal?.files ?? [];
+  const listed = files.slice(0, MAX_FILES_LISTED).map(({ path, added, removed }) => `${path} (+${added} -${removed})`);
+  if (files.length > listed.length) listed.push(`and ${files.length - listed.length} more`);
+  switch (run.fate) {
+    case undefined:
+      if (!run.proposal) return 'It changed no files.';
+      return `A proposal of ${countOf(files.length, 'file')} is waiting for the user, on branch ${run.proposal.branch}: ${listed.join(', ')}.`;
+    case 'merged':
+      return `Its changes are now in your working directory: ${run.acceptedPaths.slice(0, MAX_FILES_LISTED).join(', ')}.`;
+    case 'accepted':
+      return "Its proposal was accepted, and is in the user's files.";
+    case 'discarded':
+      return run.acceptedPaths.length > 0
+        ? `Of its proposal, only this was accepted: ${run.acceptedPaths.join(', ')}.`
+        : 'Its proposal was discarded.';
+    case 'superseded':
+      return 'Its proposal gave way to a later one.';
+  }
+}

@@ -1,0 +1,128 @@
+import { mkdir } from 'node:fs/promises';
+import { join, relative, resolve } from 'node:path';
+import type { Account } from '../agent/budget.ts';
+import type { Ending, InputEvent } from '../agent/events.ts';
+import type { Step } from '../agent/loop.ts';
+import { Refusal } from '../agent/refusal.ts';
+import type { Tool } from '../agent/tool.ts';
+import { environmentNote } from '../context-engine/prompts.ts';
+import { addWorktree, isWhole, worktreeAt } from '../git/worktree.ts';
+import type { Model } from '../models/model.ts';
+import type { Approvals } from '../session/approvals.ts';
+import { createStep } from '../session/step.ts';
+import { type Transcript, tellOnce } from '../session/transcript.ts';
+import { LOCAL_TOOLS } from '../tools/index.ts';
+import { environmentFor, placeInCheckout, siteFor } from './places.ts';
+import type { Platform } from './platform.ts';
+import type { HostServices } from './protocol.ts';
+import { type Placement, pendingProposal, type Run } from './run.ts';
+import type { Seat } from './slots.ts';
+import { startWorker } from './worker-process.ts';
+
+/** One stretch of a run's work, from a start or a resume to an ending. */
+export interface Round {
+  run: Run;
+  transcript: Transcript;
+  account: Account;
+  seat: Seat;
+  /** Aborted with the `Ending` that should be reported. */
+  controller: AbortController;
+  /** Messages for the agent. It is gone once the agent can read no more. */
+  mailbox: InputEvent[] | undefined;
+  hostTools: Tool[];
+}
+
+export interface RoundServices {
+  platform: Platform;
+  send: Model;
+  approvals: Approvals;
+  onForked(pid: number | undefined): void;
+}
+
+export function workingDirectoryOf({ folder, placement }: Run): string {
+  return placement ? resolve(placement.worktreePath, relative(placement.repository.root, folder)) : folder;
+}
+
+/** Works until the agent ends. When this returns, its process is gone and nothing of it is still under way. */
+export async function playRound(round: Round, { platform, send, approvals, onForked }: RoundServices): Promise<Ending> {
+  const { run, transcript, controller } = round;
+  const { signal } = controller;
+  const site = siteFor(platform, run.id, [workingDirectoryOf(run)]);
+  const approve = approvals.approverFor({ id: run.id, title: run.title });
+  const env = await environmentFor(platform);
+  const granted = LOCAL_TOOLS.filter(({ name }) => run.rights.tools.some((tool) => tool === name));
+  // With no repository there is no copy: it reads the user's own files, through the host and so through the buffers.
+  const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site);
+  const hostTools = [...round.hostTools, ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : [])];
+
+  tellOnce(transcript, environmentNote(site.roots));
+  const step = createStep({
+    transcript,
+    send,
+    model: run.model,
+    effort: run.effort,
+    maxOutputTokens: platform.settings().maxOutputTokens,
+    account: round.account,
+    maxRequests: run.maxTurns,
+    takeMail: () => round.mailbox?.splice(0) ?? [],
+    owesAnswer: () => !!round.mailbox?.length,
+  });
+
+  const underWay = new Set<Promise<unknown>>();
+  const track = <T>(work: Promise<T>): Promise<T> => {
+    const forget = (): boolean => underWay.delete(work);
+    underWay.add(work);
+    work.then(forget, forget);
+    return work;
+  };
+  const nextStep = async (): Promise<Step> => {
+    await round.seat.sit(signal);
+    const next = await step(signal);
+    if (next.kind === 'end') round.mailbox = round.mailbox?.length ? round.mailbox : undefined;
+    return next;
+  };
+  // The model takes longer to answer than the worktree and the process take to come up, so it is asked first.
+  let firstStep: Promise<Step> | undefined = track(nextStep());
+  const checkedOut = track(run.placement ? checkOut(run, run.placement, site.cwd) : Promise.resolve());
+
+  const services: HostServices = {
+    async step() {
+      const pending = firstStep ?? track(nextStep());
+      firstStep = undefined;
+      return (await Promise.all([pending, checkedOut]))[0];
+    },
+    approve: (action) => approve(action, signal),
+    encodingOf: (path) => platform.store.encodingOf(join(run.folder, relative(site.cwd, path))),
+    async call(name, input, callId) {
+      const tool = hostTools.find((other) => other.name === name);
+      if (!tool) throw new Refusal(`${name} is not available to you.`);
+      return track(tool.run(input, { callId, signal, permit: () => Promise.reject(new Refusal('Not allowed here.')) }));
+    },
+  };
+  try {
+    const worker = startWorker({
+      script: platform.workerScript,
+      env,
+      assignment: {
+        site,
+        localTools: inCheckout ? [] : granted.map(({ name }) => name),
+        hostTools: hostTools.map(({ name, effect }) => ({ name, effect })),
+      },
+      services,
+      emit: (event) => transcript.emit(event),
+      signal,
+    });
+    onForked(worker.pid);
+    const ending = await worker.ended;
+    return signal.aborted && ending.status !== 'completed' ? signal.reason : ending;
+  } finally {
+    controller.abort({ status: 'cancelled' } satisfies Ending);
+    await Promise.allSettled(underWay);
+  }
+}
+
+async function checkOut(run: Run, { repository, worktreePath, start }: Placement, cwd: string): Promise<void> {
+  const resumes = pendingProposal(run) && isWhole(worktreeAt(repository, worktreePath));
+  if (!resumes) await addWorktree(repository, worktreePath, start);
+  await mkdir(cwd, { recursive: true });
+}

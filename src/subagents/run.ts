@@ -1,0 +1,169 @@
+import * as z from 'zod';
+import { Budget } from '../agent/budget.ts';
+import { Charge, Ending, type Status } from '../agent/events.ts';
+import { type Holder, Proposal } from '../changes/proposal.ts';
+import { RunConfig } from '../context-engine/index.ts';
+import { Repository } from '../git/repository.ts';
+
+/** Who asked for a run, and so where it is shown and who is owed its result. */
+export const Origin = z.object({
+  conversationId: z.string().optional(),
+  /** The tool call that started it. */
+  callId: z.string().optional(),
+  /** The run or team above it. */
+  parentId: z.string().optional(),
+  /** Nobody is waiting for the result, so it is mailed to the conversation; `wake` also starts a turn for it. */
+  mail: z.enum(['wake', 'quiet']).optional(),
+});
+export type Origin = z.infer<typeof Origin>;
+
+/** The worktree starts at `start`, and what it ends with is compared with `base`. They differ under `from`. */
+export const Placement = z.object({
+  repository: Repository,
+  worktreePath: z.string(),
+  base: z.string(),
+  start: z.string(),
+});
+export type Placement = z.infer<typeof Placement>;
+
+/** `merged` went into its parent's worktree; `superseded` is part of, or lost to, another proposal. */
+export const Fate = z.enum(['accepted', 'discarded', 'merged', 'superseded']);
+export type Fate = z.infer<typeof Fate>;
+
+const NewRun = RunConfig.extend({
+  id: z.string(),
+  createdAt: z.number(),
+  /** The user's folder that it works on a copy of. */
+  folder: z.string(),
+  /** Its changes are a means to its answer, and are not kept. */
+  scratch: z.boolean().optional(),
+});
+
+const event = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
+  z.object({ type: z.literal(type), id: z.string(), ...shape });
+
+export const RunEvent = z.discriminatedUnion('type', [
+  event('created', NewRun.shape),
+  event('queued', { window: z.string(), origin: Origin, budget: Budget }),
+  event('placed', { placement: Placement, notices: z.array(z.string()) }),
+  event('started', { at: z.number() }),
+  event('proposed', { proposal: Proposal.optional() }),
+  event('ended', {
+    at: z.number(),
+    ending: Ending,
+    output: z.string(),
+    usage: Charge,
+    notices: z.array(z.string()),
+    unheard: z.boolean().optional(),
+  }),
+  event('accepted', { paths: z.array(z.string()), base: z.string() }),
+  event('settled', { at: z.number(), fate: Fate }),
+  event('forgotten', {}),
+]);
+export type RunEvent = z.infer<typeof RunEvent>;
+
+export interface Run extends z.infer<typeof NewRun> {
+  status: Status | 'queued' | 'running';
+  /** 1 at first, and one more each time it is resumed. */
+  round: number;
+  origin: Origin;
+  window: string;
+  placement?: Placement;
+  startedAt?: number;
+  endedAt?: number;
+  ending?: Ending;
+  output: string;
+  usage: Charge;
+  notices: string[];
+  proposal?: Proposal;
+  acceptedPaths: string[];
+  fate?: Fate;
+  settledAt?: number;
+  /** While it runs; not stored. */
+  step?: string;
+  pid?: number;
+}
+
+export function applyRunEvent(runs: Map<string, Run>, event: RunEvent): void {
+  if (event.type === 'created') {
+    const { type: _, ...created } = event;
+    const blank = {
+      round: 0,
+      origin: {},
+      window: '',
+      output: '',
+      usage: { tokens: 0 },
+      notices: [],
+      acceptedPaths: [],
+    };
+    runs.set(event.id, { ...created, ...blank, status: 'queued' });
+    return;
+  }
+  const run = runs.get(event.id);
+  if (run) Object.assign(run, changeOf(run, event));
+}
+
+function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Partial<Run> {
+  switch (event.type) {
+    case 'queued': {
+      const { window, budget } = event;
+      // A resumed run stays where it was first shown. Only who is owed its result changes.
+      const { conversationId = run.origin.conversationId, mail } = event.origin;
+      const origin = run.round === 0 ? event.origin : { ...run.origin, conversationId, mail };
+      // Without a pending proposal there is nothing to carry into the new round.
+      const placement = pendingProposal(run) && run.placement;
+      const blank = { startedAt: undefined, endedAt: undefined, ending: undefined, notices: [] };
+      return { ...blank, status: 'queued', round: run.round + 1, window, origin, budget, placement };
+    }
+    case 'placed':
+      return {
+        placement: event.placement,
+        notices: event.notices,
+        ...(run.fate && { proposal: undefined, fate: undefined }),
+      };
+    case 'started':
+      return { status: 'running', startedAt: event.at };
+    case 'proposed':
+      return { proposal: event.proposal };
+    case 'ended': {
+      const { at, ending, output, usage } = event;
+      const origin: Origin = event.unheard && !run.origin.parentId ? { ...run.origin, mail: 'quiet' } : run.origin;
+      const notices = [...run.notices, ...event.notices];
+      return {
+        status: ending.status,
+        endedAt: at,
+        ending,
+        output,
+        usage,
+        notices,
+        origin,
+        step: undefined,
+        pid: undefined,
+      };
+    }
+    case 'accepted': {
+      const taken = new Set(event.paths);
+      const files = run.proposal?.files.filter(({ path }) => !taken.has(path)) ?? [];
+      return {
+        proposal: run.proposal && { ...run.proposal, base: event.base, files },
+        acceptedPaths: [...new Set([...run.acceptedPaths, ...taken])],
+      };
+    }
+    case 'settled':
+      return { fate: event.fate, settledAt: event.at };
+    case 'forgotten':
+      return { proposal: undefined };
+  }
+}
+
+export function isActive({ status }: Pick<Run, 'status'>): boolean {
+  return status === 'queued' || status === 'running';
+}
+
+export function pendingProposal(run: Run): Proposal | undefined {
+  return run.fate ? undefined : run.proposal;
+}
+
+export function holderOf({ id, title }: Run, { repository, worktreePath }: Placement): Holder {
+  return { id, title, repository, worktreePath };
+}

@@ -1,0 +1,75 @@
+import { join, resolve } from 'node:path';
+import { setImmediate as nextTick } from 'node:timers/promises';
+import { Refusal } from '../agent/refusal.ts';
+import { isInside, realPath } from '../files/paths.ts';
+import { diskStore, type FileStore, statIfPresent } from '../files/store.ts';
+import { findRepository, type Repository } from '../git/repository.ts';
+import { takeSnapshot } from '../git/snapshot.ts';
+import { worktreeAt } from '../git/worktree.ts';
+import type { Platform } from './platform.ts';
+import type { Placement, Run } from './run.ts';
+
+export interface StartingPoint extends Omit<Placement, 'worktreePath'> {
+  notices: string[];
+}
+
+export const NOT_A_REPOSITORY = 'is not a git repository';
+
+/** The user's folder that a task names, by path or by the name of a workspace folder. */
+export function folderFor(platform: Platform, workingDirectory: string | undefined): string {
+  const folders = platform.folders();
+  const [first] = folders;
+  if (!first) throw new Refusal('No folder is open. Open one to give subagents something to work on.');
+  if (!workingDirectory) return first;
+  const named = folders.filter((folder) => folder === join(folder, '..', workingDirectory));
+  const folder = [resolve(first, workingDirectory), ...named]
+    .map(realPath)
+    .find((path) => statIfPresent(path)?.isDirectory() && folders.some((root) => isInside(root, path)));
+  if (!folder)
+    throw new Refusal(`${workingDirectory} is not a folder of this workspace, which has: ${folders.join(', ')}.`);
+  return folder;
+}
+
+/** Takes the snapshots that runs start from. Runs that are asked for together share one. */
+export class StartingPoints {
+  readonly #gathering = new Map<string, Promise<StartingPoint | undefined>>();
+
+  constructor(private readonly store: FileStore) {}
+
+  /** What the user sees now; nothing if the folder is in no repository. */
+  ofUser(folder: string): Promise<StartingPoint | undefined> {
+    return this.#shared(folder, async () => {
+      const repository = await findRepository(folder);
+      return repository && pointAt(repository, repository, this.store);
+    });
+  }
+
+  /** What a running subagent has in its worktree now. */
+  ofWorktree({ repository, worktreePath }: Placement): Promise<StartingPoint | undefined> {
+    const store = diskStore(this.store.encodingOf);
+    return this.#shared(worktreePath, () => pointAt(repository, worktreeAt(repository, worktreePath), store));
+  }
+
+  #shared(key: string, take: () => Promise<StartingPoint | undefined>): Promise<StartingPoint | undefined> {
+    // Shared only until it begins: a later caller may have edits that it would miss.
+    const point =
+      this.#gathering.get(key) ??
+      nextTick().then(() => {
+        this.#gathering.delete(key);
+        return take();
+      });
+    this.#gathering.set(key, point);
+    return point;
+  }
+}
+
+async function pointAt(repository: Repository, checkout: Repository, store: FileStore): Promise<StartingPoint> {
+  const { commit, notices } = await takeSnapshot(checkout, store);
+  return { repository, base: commit, start: commit, notices };
+}
+
+/** A run's proposal, to build on. Nothing if it has none, or if the user's own files now hold it. */
+export function pointAfter({ placement, proposal, fate }: Run): StartingPoint | undefined {
+  if (!placement || !proposal || fate === 'accepted') return undefined;
+  return { repository: placement.repository, base: proposal.base, start: proposal.head, notices: [] };
+}

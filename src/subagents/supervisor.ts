@@ -1,0 +1,275 @@
+import { join } from 'node:path';
+import { Account, type Budget } from '../agent/budget.ts';
+import type { Ending, InputEvent } from '../agent/events.ts';
+import type { ToolSpec } from '../agent/messages.ts';
+import { messageOf, Refusal } from '../agent/refusal.ts';
+import type { Tool } from '../agent/tool.ts';
+import type { Agents } from '../context-engine/agents.ts';
+import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
+import { type ContextEngine, titleOf } from '../context-engine/index.ts';
+import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
+import type { Model } from '../models/model.ts';
+import type { Approvals } from '../session/approvals.ts';
+import { INTERRUPTED, wideController } from '../session/conversation.ts';
+import { formatDuration } from '../session/labels.ts';
+import type { Transcripts } from '../session/transcript.ts';
+import type { WindowLease } from '../session/window.ts';
+import { checked } from '../tools/define.ts';
+import { LOCAL_TOOLS } from '../tools/index.ts';
+import { nestedAgentTool } from './agent-tool.ts';
+import type { Caller } from './caller.ts';
+import { finishRound } from './finish.ts';
+import { type Ledger, newId } from './ledger.ts';
+import type { Platform } from './platform.ts';
+import { followProgress } from './progress.ts';
+import type { Proposals } from './proposals.ts';
+import { refusedResult, resultOf } from './result.ts';
+import { playRound, type Round } from './round.ts';
+import { isActive, pendingProposal, type Run } from './run.ts';
+import { Seat, Slots } from './slots.ts';
+import { folderFor, NOT_A_REPOSITORY, pointAfter, type StartingPoint, StartingPoints } from './starting-point.ts';
+
+export interface SupervisorParts {
+  platform: Platform;
+  agents: Agents;
+  engine: ContextEngine;
+  ledger: Ledger;
+  proposals: Proposals;
+  transcripts: Transcripts;
+  approvals: Approvals;
+  lease: WindowLease;
+  send: Model;
+}
+
+/** What Offshoot's own features can add to a task. */
+export interface Extras {
+  /** Tools that run in the host, such as one that takes a structured report. */
+  tools?: (Tool & { spec: ToolSpec })[];
+  scratch?: boolean;
+}
+
+export interface Launch {
+  id: string;
+  /** Never rejects. */
+  done: Promise<SubagentResult>;
+}
+
+interface RoundOptions {
+  caller: Caller;
+  inputs: InputEvent[];
+  budget: Budget;
+  signal?: AbortSignal;
+  tools?: Tool[];
+  from?: string;
+}
+
+const STOPPED: Ending = { status: 'cancelled' };
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Starts, steers and stops the subagents of this window. */
+export class Supervisor {
+  readonly #active = new Map<string, { round: Round; done: Promise<SubagentResult> }>();
+  readonly #slots: Slots;
+  readonly #points: StartingPoints;
+  #closed = false;
+
+  constructor(readonly parts: SupervisorParts) {
+    this.#slots = new Slots(() => parts.platform.settings().maxConcurrent);
+    this.#points = new StartingPoints(parts.platform.store);
+  }
+
+  /** Like `start`, but a refusal is a failed result too. */
+  async spawn(task: SubagentTask, caller: Caller, extras?: Extras): Promise<SubagentResult> {
+    try {
+      return this.start(task, caller, extras).done;
+    } catch (error) {
+      return refusedResult(titleOf(String(task?.title ?? task?.task ?? '')), messageOf(error));
+    }
+  }
+
+  start(unchecked: SubagentTask, caller: Caller, extras: Extras = {}): Launch {
+    const { engine, ledger, platform, transcripts } = this.parts;
+    const task = checked(SubagentTask, unchecked, 'task');
+    const { systemPrompt, firstMessage, ...config } = engine.prepareSubagentSpawn(task, caller.rights);
+    const earlier = task.from ? ledger.get(task.from) : undefined;
+    if (earlier && isActive(earlier))
+      throw new Refusal(`"${earlier.title}" is still running, so its files cannot be started from yet.`);
+    const folder = earlier?.folder ?? caller.parent?.folder ?? folderFor(platform, task.workingDirectory);
+    this.#countSpawn(caller);
+
+    const id = newId();
+    const granted = [...LOCAL_TOOLS, nestedAgentTool].filter(({ name }) =>
+      config.rights.tools.some((tool) => tool === name),
+    );
+    const tools = [...granted.map((tool) => tool.spec()), ...(extras.tools ?? []).map(({ spec }) => spec)];
+    const transcript = transcripts.get(id);
+    transcript.emit({ type: 'opened', system: systemPrompt, tools });
+    ledger.record({ type: 'created', id, createdAt: Date.now(), folder, scratch: extras.scratch, ...config });
+    const inputs: InputEvent[] = [{ type: 'input', from: 'user', text: firstMessage }];
+    return this.#launch(ledger.get(id), {
+      caller,
+      inputs,
+      budget: config.budget,
+      signal: task.signal,
+      tools: extras.tools,
+      from: task.from,
+    });
+  }
+
+  /** Gives a message to a run that is working here. False if it would not be read. */
+  steer(id: string, text: string): boolean {
+    return !!this.#active.get(id)?.round.mailbox?.push({ type: 'input', from: 'user', text });
+  }
+
+  /** Lets an ended run go on, with its context and its pending changes, under a new budget. */
+  async resume(
+    id: string,
+    options: Omit<RoundOptions, 'inputs' | 'budget' | 'from'> & { text?: string; budget?: Budget },
+  ): Promise<Launch> {
+    const { ledger, proposals } = this.parts;
+    const ending = this.#active.get(id);
+    if (ending && !ending.round.mailbox) await ending.done;
+    await proposals.refreshed(id);
+    await proposals.idle(id);
+    const run = ledger.get(id);
+    if (isActive(run)) throw new Refusal(`"${run.title}" is still running.`);
+    this.#countSpawn(options.caller);
+    const inputs: InputEvent[] = [];
+    if (!pendingProposal(run)) {
+      const earlier = run.fate ? `Your earlier changes were ${run.fate}. ` : '';
+      inputs.push({
+        type: 'input',
+        from: 'offshoot',
+        text: `${earlier}Your working directory is a fresh copy of the project as it is now.`,
+      });
+    }
+    inputs.push({
+      type: 'input',
+      from: 'user',
+      text: options.text ?? 'You have a new budget. Carry on with the task.',
+    });
+    return this.#launch(run, { ...options, inputs, budget: { ...run.budget, ...options.budget } });
+  }
+
+  /** Resolves once the run has ended and its changes are safe. */
+  async stop(id: string, ending: Ending = STOPPED): Promise<void> {
+    const active = this.#active.get(id);
+    if (!active && isActive(this.parts.ledger.get(id)))
+      throw new Refusal('That run belongs to another window. Stop it there.');
+    active?.round.controller.abort(ending);
+    await active?.done;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#active.keys()].map((id) => this.stop(id, INTERRUPTED)));
+  }
+
+  /** Ends the runs of windows that are gone, keeping their work. True while a live window still has some. */
+  async recover(): Promise<boolean> {
+    const { ledger, proposals, lease, transcripts, engine } = this.parts;
+    ledger.catchUp();
+    for (const run of ledger.all()) {
+      if (!isActive(run) || lease.isAlive(run.window)) continue;
+      await finishRound(ledger, proposals, { run, transcript: transcripts.get(run.id), ending: INTERRUPTED });
+      engine.onSubagentEnded(resultOf(run));
+    }
+    return ledger.all().some((run) => isActive(run) && run.window !== lease.id);
+  }
+
+  #countSpawn({ spawns }: Caller): void {
+    if (this.#closed) throw new Refusal('The window is closing.');
+    if (spawns.used >= spawns.limit) {
+      throw new Refusal(
+        `The limit of ${spawns.limit} subagents for one request is reached (offshoot.subagents.maxSpawns).`,
+      );
+    }
+    spawns.used++;
+  }
+
+  #launch(run: Run, options: RoundOptions): Launch {
+    const { ledger, lease, transcripts } = this.parts;
+    const { caller, budget } = options;
+    const window = lease.claim();
+    const round: Round = {
+      run,
+      transcript: transcripts.get(run.id),
+      account: new Account("the subagent's", budget, caller.account),
+      seat: new Seat(this.#slots),
+      controller: wideController(),
+      mailbox: [...options.inputs],
+      hostTools: [...(options.tools ?? [])],
+    };
+    if (run.rights.tools.includes('Agent')) {
+      const origin = { conversationId: caller.origin.conversationId, parentId: run.id };
+      const below: Caller = { account: round.account, spawns: caller.spawns, origin, rights: run.rights, parent: run };
+      round.hostTools.push(nestedAgentTool.bind({ supervisor: this, caller: below, seat: round.seat }));
+    }
+    ledger.record({ type: 'queued', id: run.id, window, origin: caller.origin, budget });
+    round.transcript.emit({ type: 'turn_started', window });
+    const done = this.#see(round, options);
+    this.#active.set(run.id, { round, done });
+    return { id: run.id, done };
+  }
+
+  /** Sees a round through, from the queue to its record. */
+  async #see(round: Round, options: RoundOptions): Promise<SubagentResult> {
+    const { ledger, proposals, engine } = this.parts;
+    const { run, transcript, controller } = round;
+    const progress = followProgress(ledger, run.id, transcript);
+    const stop = (): void => controller.abort(this.#closed ? INTERRUPTED : STOPPED);
+    if (options.signal?.aborted) stop();
+    options.signal?.addEventListener('abort', stop);
+    let timer: NodeJS.Timeout | undefined;
+    let ending: Ending;
+    try {
+      await this.#place(run, options);
+      await round.seat.sit(controller.signal);
+      ledger.record({ type: 'started', id: run.id, at: Date.now() });
+      const timeoutMs = Math.min(options.budget.timeoutMs ?? MAX_TIMER_MS, MAX_TIMER_MS);
+      const late: Ending = {
+        status: 'out_of_budget',
+        reason: `It reached its time limit of ${formatDuration(timeoutMs)}.`,
+      };
+      timer = setTimeout(() => controller.abort(late), timeoutMs);
+      ending = await playRound(round, { ...this.parts, onForked: (pid) => ledger.show(run.id, { pid }) });
+    } catch (error) {
+      ending =
+        error === controller.signal.reason ? controller.signal.reason : { status: 'failed', reason: messageOf(error) };
+    }
+    clearTimeout(timer);
+    options.signal?.removeEventListener('abort', stop);
+    // What it never read is kept, for the user to see and for a later round.
+    for (const input of round.mailbox ?? []) transcript.emit(input);
+    round.mailbox = undefined;
+    progress.dispose();
+    await finishRound(ledger, proposals, { run, transcript, ending, progress });
+    round.seat.rise();
+    this.#active.delete(run.id);
+    const result = resultOf(run);
+    engine.onSubagentEnded(result);
+    return result;
+  }
+
+  /** Fixes what the run starts from. That is done at once, so that time in the queue does not change it. */
+  async #place(run: Run, { caller, from }: RoundOptions): Promise<void> {
+    const { ledger, proposals, platform } = this.parts;
+    const own = pendingProposal(run) ? pointAfter(run) : undefined;
+    const point: StartingPoint | undefined =
+      own ??
+      (from ? pointAfter(await proposals.refreshed(from)) : undefined) ??
+      (await (caller.parent?.placement
+        ? this.#points.ofWorktree(caller.parent.placement)
+        : this.#points.ofUser(run.folder)));
+    if (point) {
+      const { notices, ...rest } = point;
+      const worktreePath = join(platform.storageDir, 'worktrees', `offshoot-${run.id}`);
+      ledger.record({ type: 'placed', id: run.id, placement: { ...rest, worktreePath }, notices });
+    } else if (!run.rights.tools.every((tool) => tool === 'Agent' || READ_ONLY_TOOLS.includes(tool))) {
+      throw new Refusal(
+        `${run.folder} ${NOT_A_REPOSITORY}, and a subagent that changes files needs one for its worktree. ` +
+          'Run "git init" there, or use a read-only agent such as explorer.',
+      );
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import { join } from 'node:path';
+import { rgPath } from '@vscode/ripgrep';
+import { diskStore } from '../../src/files/store.ts';
+import { DUMMY_KEY } from '../stand-in/index.js';
+
+export const DEFAULT_SETTINGS = {
+  model: 'claude-sonnet-5-6',
+  permissionMode: 'ask',
+  maxConcurrent: 8,
+  maxDepth: 2,
+  maxSpawns: 50,
+  maxCostUsd: 50,
+};
+
+/** A platform with no editor: files are on disk, and `options` may be changed while it is in use. */
+export function diskPlatform(options) {
+  return {
+    storageDir: options.storageDir,
+    home: options.home ?? join(options.storageDir, 'home'),
+    folders: () => options.folders,
+    settings: () => ({ ...DEFAULT_SETTINGS, ...options.settings }),
+    endpoint: async () => ({ baseUrl: options.baseUrl, key: 'key' in options ? options.key : DUMMY_KEY }),
+    store: diskStore(async () => options.encoding ?? 'utf8'),
+    workerScript: join(import.meta.dirname, '../../dist/worker.cjs'),
+    ripgrep: rgPath,
+    warn: (message) => options.warnings?.push(message),
+  };
+}
