@@ -1,0 +1,75 @@
+import * as vscode from 'vscode';
+import { MessageText } from '../context-engine/task.ts';
+import type { Host } from '../host/host.ts';
+import { countOf } from '../session/labels.ts';
+import { checked } from '../tools/define.ts';
+import { Page, type PageParts, type Subject } from './page.ts';
+import { plain } from './platform.ts';
+
+export const CHAT_VIEW = 'offshoot.chat';
+
+/** The sidebar chat, which is also where every agent's approvals are answered. */
+export function registerChatView(parts: PageParts): vscode.Disposable {
+  const { host } = parts;
+  let view: vscode.WebviewView | undefined;
+  let announced = false;
+
+  const showApprovals = (): void => {
+    const { pending } = host.approvals;
+    if (view) view.badge = { value: pending.length, tooltip: `${countOf(pending.length, 'approval')} waiting` };
+    announced &&= pending.length > 0;
+    if (pending.length === 0 || view?.visible || announced) return;
+    announced = true;
+    const who = pending[0]?.run?.title ?? 'Offshoot';
+    void vscode.window
+      .showInformationMessage(plain(`"${who}" is waiting for your approval.`), 'Show')
+      .then((choice) => choice && showChat());
+  };
+
+  const provider: vscode.WebviewViewProvider = {
+    resolveWebviewView(resolved) {
+      view = resolved;
+      const page = new Page(resolved.webview, parts, () => chatSubject(host));
+      const switching = host.chats.listeners.add(() => page.reload());
+      resolved.onDidDispose(() => {
+        view = undefined;
+        vscode.Disposable.from(page, switching).dispose();
+      });
+      resolved.badge = { value: host.approvals.pending.length, tooltip: 'Approvals waiting' };
+    },
+  };
+  return vscode.Disposable.from(
+    vscode.window.registerWebviewViewProvider(CHAT_VIEW, provider, {
+      webviewOptions: { retainContextWhenHidden: true },
+    }),
+    host.approvals.listeners.add(showApprovals),
+  );
+}
+
+export async function showChat(): Promise<void> {
+  await vscode.commands.executeCommand(`${CHAT_VIEW}.focus`);
+}
+
+function chatSubject({ chats, mainAgent, platform }: Host): Subject {
+  const conversation = chats.current;
+  return {
+    mode: 'chat',
+    transcript: conversation.transcript,
+    model: platform.settings().model,
+    folders: platform.folders(),
+    slashCommands: [],
+    owns: ({ conversationId }) => conversationId === conversation.id,
+    send: async (text) => void (await mainAgent.ask(conversation, checked(MessageText.optional(), text, 'message'))),
+    stop: () => conversation.stop(),
+  };
+}
+
+export async function pickChat({ chats }: Host): Promise<void> {
+  const items = chats
+    .list()
+    .map(({ id, title = '', at }) => ({ id, label: title, description: new Date(at).toLocaleString() }));
+  const picked = await vscode.window.showQuickPick(items, {
+    placeHolder: items.length ? 'Open an earlier chat' : 'There are no chats yet',
+  });
+  if (picked) chats.show(picked.id);
+}

@@ -1,0 +1,32 @@
+import * as vscode from 'vscode';
+import { Refusal } from '../agent/refusal.ts';
+import type { Host } from '../host/host.ts';
+import type { Run } from '../subagents/run.ts';
+import { targetOfTab, targetOfUri } from './diffs.ts';
+
+/** What a command acts on: a run or team, or one file of a proposal. */
+export interface Target {
+  id: string;
+  path?: string;
+}
+
+/** From the tree or a card, else from the diff that is showing, else by asking. Nothing if the user backs out. */
+export async function targetOf(
+  host: Host,
+  argument: unknown,
+  fits: (run: Run) => boolean,
+): Promise<Target | undefined> {
+  if (typeof argument === 'string') return { id: argument };
+  if (argument && typeof argument === 'object' && 'id' in argument) return argument as Target;
+  const shown =
+    (argument instanceof vscode.Uri && targetOfUri(argument)) ||
+    targetOfTab(vscode.window.tabGroups.activeTabGroup.activeTab);
+  if (shown) return shown;
+  const items = host.ledger
+    .all()
+    .filter(fits)
+    .reverse()
+    .map(({ id, title, agent }) => ({ id, label: title, description: agent }));
+  if (items.length === 0) throw new Refusal('There is no subagent that this applies to.');
+  return vscode.window.showQuickPick(items, { placeHolder: 'Which subagent?' });
+}

@@ -1,0 +1,111 @@
+import { basename, dirname } from 'node:path/posix';
+import * as vscode from 'vscode';
+import type { ChangedFile } from '../git/trees.ts';
+import type { Host } from '../host/host.ts';
+import { countOf, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
+import { isActive, pendingProposal } from '../subagents/run.ts';
+import type { Card } from '../webview/protocol.ts';
+import { cardOf } from './cards.ts';
+import type { Target } from './target.ts';
+
+const REFRESH_MS = 100;
+const CLOCK_MS = 1000;
+const ICON_COLORS: Partial<Record<Card['status'], string>> = {
+  completed: 'testing.iconPassed',
+  failed: 'errorForeground',
+  out_of_budget: 'editorWarning.foreground',
+};
+
+/** A run, or with `file` one of its pending changes. Nodes hold no state of their own. */
+interface Node extends Target {
+  file?: ChangedFile;
+}
+
+export function registerTree(host: Host): vscode.Disposable {
+  const changed = new vscode.EventEmitter<Node | Node[] | undefined>();
+  const nodes = new Map<string, Node>();
+  const nodeOf = (id: string): Node => nodes.get(id) ?? (nodes.set(id, { id }).get(id) as Node);
+
+  const provider: vscode.TreeDataProvider<Node> = {
+    onDidChangeTreeData: changed.event,
+    async getChildren(node) {
+      await host.ready;
+      const below = host.ledger.childrenOf(node?.id).map(({ id }) => nodeOf(id));
+      if (!node) return below.reverse();
+      const run = host.ledger.find(node.id);
+      const files = (run && !isActive(run) ? pendingProposal(run)?.files : undefined) ?? [];
+      return [...files.map((file) => ({ id: node.id, path: file.path, file })), ...below];
+    },
+    getTreeItem({ id, file }) {
+      return file
+        ? fileItem(id, file)
+        : cardItem(cardOf(host, host.ledger.get(id)), host.ledger.childrenOf(id).length > 0);
+    },
+  };
+  const view = vscode.window.createTreeView('offshoot.subagents', { treeDataProvider: provider });
+
+  // Only the rows that changed are drawn again, so that 500 past runs cost nothing while one is working.
+  const stale = new Set<string>();
+  let timer: NodeJS.Timeout | undefined;
+  let clock: NodeJS.Timeout | undefined;
+  const refresh = (): void => {
+    timer = undefined;
+    clearTimeout(clock);
+    const ids = [...stale];
+    stale.clear();
+    changed.fire(ids.every((id) => nodes.has(id)) ? ids.map(nodeOf) : undefined);
+    const runs = host.ledger.all();
+    const waiting = runs.filter((run) => !isActive(run) && pendingProposal(run)).length;
+    view.badge = { value: waiting, tooltip: `${countOf(waiting, 'proposal')} to review` };
+    const ticking = runs.filter(isActive);
+    if (ticking.length > 0) clock = setTimeout(() => ticking.map(({ id }) => touch(id)), CLOCK_MS);
+  };
+  const touch = (id: string | undefined): void => {
+    if (!id) return;
+    stale.add(id);
+    timer ??= setTimeout(refresh, REFRESH_MS);
+  };
+  return vscode.Disposable.from(
+    view,
+    changed,
+    host.ledger.listeners.add(touch),
+    host.approvals.listeners.add(({ run }) => touch(run?.id)),
+    { dispose: () => [timer, clock].map(clearTimeout) },
+  );
+}
+
+function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
+  const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
+  const open = card.fileCount > 0 ? card.fileCount <= 20 : isActive(card) || card.isTeam;
+  const item = new vscode.TreeItem(card.title, card.fileCount > 0 || hasMembers ? (open ? Expanded : Collapsed) : None);
+  const state = card.fate ?? STATUS_LABELS[card.status];
+  const time = card.startedAt !== undefined && formatDuration((card.endedAt ?? Date.now()) - card.startedAt);
+  const figures = [formatUsage(card.usage), time].filter(Boolean).join(' · ');
+  const color = ICON_COLORS[card.status];
+  item.id = card.id;
+  item.description = `${(card.status === 'running' && card.detail) || state} · ${figures}`;
+  item.tooltip = [card.title, `${card.agent} · ${state} · ${figures}`, card.detail, ...card.notices]
+    .filter(Boolean)
+    .join('\n');
+  item.iconPath = new vscode.ThemeIcon(
+    STATUS_ICONS[card.status].replace('loading', 'loading~spin'),
+    color ? new vscode.ThemeColor(color) : undefined,
+  );
+  item.contextValue = [card.isTeam ? 'team' : 'run', isActive(card) ? 'active' : 'ended', ...card.actions].join(' ');
+  const command = (['openChanges', 'openTranscript'] as const).find((action) => card.actions.includes(action));
+  item.command = command && { command: `offshoot.${command}`, title: 'Open', arguments: [{ id: card.id }] };
+  return item;
+}
+
+function fileItem(id: string, { path, before, after, added, removed }: ChangedFile): vscode.TreeItem {
+  const item = new vscode.TreeItem(basename(path));
+  const change = !before ? 'new' : !after ? 'deleted' : `+${added} −${removed}`;
+  item.id = `${id}/${path}`;
+  item.resourceUri = vscode.Uri.from({ scheme: 'offshoot-tree', path: `/${path}` });
+  item.iconPath = vscode.ThemeIcon.File;
+  item.description = dirname(path) === '.' ? change : `${dirname(path)} · ${change}`;
+  item.tooltip = path;
+  item.contextValue = 'file';
+  item.command = { command: 'offshoot.openChanges', title: 'Open', arguments: [{ id, path }] };
+  return item;
+}

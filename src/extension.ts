@@ -1,0 +1,36 @@
+import * as vscode from 'vscode';
+import { registerChatView } from './editor/chat-view.ts';
+import { registerCommands } from './editor/commands.ts';
+import { registerDiffs } from './editor/diffs.ts';
+import { ApiKey } from './editor/key.ts';
+import { editorPlatform } from './editor/platform.ts';
+import { TranscriptPanels } from './editor/transcripts.ts';
+import { registerTree } from './editor/tree.ts';
+import { createApi, type OffshootApi } from './host/api.ts';
+import { createHost, type Host } from './host/host.ts';
+
+let host: Host | undefined;
+
+export function activate(context: vscode.ExtensionContext): OffshootApi {
+  const log = vscode.window.createOutputChannel('Offshoot', { log: true });
+  const key = new ApiKey(context.secrets);
+  host = createHost(editorPlatform(context, key, log));
+  host.ready.catch((error: Error) => log.error(error));
+  const api = createApi(host);
+  const pageParts = { host, key, extensionUri: context.extensionUri };
+  const panels = new TranscriptPanels(pageParts);
+  context.subscriptions.push(
+    log,
+    key,
+    panels,
+    registerChatView(pageParts),
+    registerTree(host),
+    registerDiffs(host),
+    registerCommands({ host, api, key, panels, log }),
+  );
+  return api;
+}
+
+export async function deactivate(): Promise<void> {
+  await host?.close();
+}

@@ -1,0 +1,72 @@
+import type { VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import { formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
+import { post } from './bridge.ts';
+import { Icon } from './parts.tsx';
+import type { Card, CardAction } from './protocol.ts';
+
+const ACTION_LABELS: Record<CardAction, string> = {
+  openChanges: 'Review',
+  acceptAll: 'Accept',
+  discard: 'Discard',
+  stopRun: 'Stop',
+  addBudget: 'Add budget',
+  openTranscript: 'Transcript',
+  initRepository: 'Run git init',
+  retryTeam: 'Retry',
+  compareAttempts: 'Compare',
+};
+
+export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }): VNode {
+  const { id, status, files } = card;
+  const act = (action: CardAction, path?: string): void => post({ type: 'act', action, id, path });
+  return (
+    <section class={`card ${status}`} data-run={id} aria-label={`${card.isTeam ? 'Team' : 'Subagent'}: ${card.title}`}>
+      <header>
+        <Icon name={STATUS_ICONS[status]} />
+        <strong title={card.title}>{card.title}</strong>
+        <span class="status">{card.fate ?? STATUS_LABELS[status]}</span>
+      </header>
+      <div class="meta">
+        {card.agent} · {formatUsage(card.usage)}
+        {card.startedAt !== undefined && <Elapsed from={card.startedAt} to={card.endedAt} />}
+      </div>
+      {card.detail && <div class="detail">{card.detail}</div>}
+      {card.notices.map((notice) => (
+        <div key={notice} class="meta">
+          {notice}
+        </div>
+      ))}
+      {members.map((member) => (
+        <RunCard key={member.id} card={member} />
+      ))}
+      {files.map(({ path, added, removed }) => (
+        <button key={path} type="button" class="file" title={path} onClick={() => act('openChanges', path)}>
+          <span class="path">{path}</span>
+          <span class="plus">+{added}</span>
+          <span class="minus">−{removed}</span>
+        </button>
+      ))}
+      {card.fileCount > files.length && <div class="meta">and {card.fileCount - files.length} more</div>}
+      <div class="actions">
+        {card.actions.map((action, i) => {
+          const look = action === 'openTranscript' ? 'link' : i === 0 && action !== 'stopRun' ? 'primary' : 'secondary';
+          return (
+            <button key={action} type="button" class={look} onClick={() => act(action)}>
+              {ACTION_LABELS[action]}
+            </button>
+          );
+        })}
+      </div>
+    </section>
+  );
+}
+
+function Elapsed({ from, to }: { from: number; to?: number }): VNode {
+  const [, tick] = useState(0);
+  useEffect(() => {
+    const timer = to === undefined ? setInterval(() => tick((count) => count + 1), 1000) : undefined;
+    return () => clearInterval(timer);
+  }, [to]);
+  return <> · {formatDuration((to ?? Date.now()) - from)}</>;
+}

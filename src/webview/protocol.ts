@@ -1,0 +1,64 @@
+import type { Charge, Ending, LiveEvent, Status, TranscriptEvent } from '../agent/events.ts';
+import type { Approval } from '../session/approvals.ts';
+
+/** A run or a team, as much of it as its card shows. */
+export interface Card {
+  id: string;
+  /** The id of the tool call or note that it is drawn at. */
+  anchor?: string;
+  /** The team that it is drawn inside. */
+  teamId?: string;
+  isTeam?: boolean;
+  title: string;
+  agent: string;
+  status: Status | 'queued' | 'running';
+  /** Its present step, or why it ended. */
+  detail?: string;
+  usage: Charge;
+  startedAt?: number;
+  endedAt?: number;
+  notices: string[];
+  /** The first few of the pending files. */
+  files: { path: string; added: number; removed: number }[];
+  fileCount: number;
+  fate?: string;
+  /** What its buttons do. */
+  actions: CardAction[];
+}
+
+export type CardAction =
+  | 'openChanges'
+  | 'acceptAll'
+  | 'discard'
+  | 'stopRun'
+  | 'addBudget'
+  | 'openTranscript'
+  | 'initRepository'
+  | 'retryTeam'
+  | 'compareAttempts';
+
+export interface PageState {
+  /** `run` is a subagent's transcript. */
+  mode: 'chat' | 'run';
+  hasKey: boolean;
+  model: string;
+  approvals: Approval[];
+  slashCommands: { name: string; usage: string; summary: string }[];
+  /** Why nothing can be shown, if that is so. */
+  fault?: string;
+}
+
+export type ToPage =
+  | { type: 'events'; reset: boolean; events: (TranscriptEvent | LiveEvent)[] }
+  | { type: 'cards'; reset: boolean; cards: Card[] }
+  | { type: 'state'; state: PageState }
+  /** A message that could not be sent goes back into the box. */
+  | { type: 'unsent'; text: string; reason: string };
+
+export type FromPage =
+  | { type: 'ready' | 'stop' | 'retry' }
+  | { type: 'send'; text: string }
+  | { type: 'answer'; id: string; allowed: boolean; reason?: string }
+  | { type: 'fix'; fix: NonNullable<Ending['fix']> }
+  | { type: 'act'; action: CardAction; id: string; path?: string }
+  | { type: 'open'; target: string };
