@@ -44,7 +44,7 @@ export function registerTree(host: Host): vscode.Disposable {
   };
   const view = vscode.window.createTreeView('offshoot.subagents', { treeDataProvider: provider });
 
-  // Only the rows that changed are drawn again, so that 500 past runs cost nothing while one is working.
+  // Progress redraws only its own row, so that 500 past runs cost nothing while one is working.
   const stale = new Set<string>();
   let timer: NodeJS.Timeout | undefined;
   let clock: NodeJS.Timeout | undefined;
@@ -53,7 +53,8 @@ export function registerTree(host: Host): vscode.Disposable {
     clearTimeout(clock);
     const ids = [...stale];
     stale.clear();
-    changed.fire(ids.every((id) => nodes.has(id)) ? ids.map(nodeOf) : undefined);
+    const inPlace = ids.every((id) => nodes.has(id) && isActive(host.ledger.get(id)));
+    changed.fire(inPlace ? ids.map(nodeOf) : undefined);
     const runs = host.ledger.all();
     const waiting = runs.filter((run) => !isActive(run) && pendingProposal(run)).length;
     view.badge = { value: waiting, tooltip: `${countOf(waiting, 'proposal')} to review` };
@@ -82,7 +83,8 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
   const time = card.startedAt !== undefined && formatDuration((card.endedAt ?? Date.now()) - card.startedAt);
   const figures = [formatUsage(card.usage), time].filter(Boolean).join(' · ');
   const color = ICON_COLORS[card.status];
-  item.id = card.id;
+  // The editor remembers a row's folding by id, and a row that has just got children should open.
+  item.id = `${card.id}:${item.collapsibleState}`;
   item.description = `${(card.status === 'running' && card.detail) || state} · ${figures}`;
   item.tooltip = [card.title, `${card.agent} · ${state} · ${figures}`, card.detail, ...card.notices]
     .filter(Boolean)

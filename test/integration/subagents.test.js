@@ -59,7 +59,10 @@ describe('a subagent', () => {
       'git add -A && git -c user.name=a -c user.email=a@example.invalid commit -qm work && git status --porcelain';
     const rig = await openHost({ script: parts({ T: [[write('b.txt'), bash(commit)], echo] }) });
     const result = await rig.api.spawnSubagent({ task: 'T' });
-    assert.deepEqual([result.output, result.hasChanges, result.files], ['Created b.txt.\n(no output)', true, ['b.txt']]);
+    assert.deepEqual(
+      [result.output, result.hasChanges, result.files],
+      ['Created b.txt.\n(no output)', true, ['b.txt']],
+    );
     assert.equal(readFileSync(join(result.worktreePath, 'b.txt'), 'utf8'), 'new\n');
     assert.equal(git(result.worktreePath, 'status', '--porcelain', '--branch'), `## ${result.branch}`);
     assert.match(result.branch, /^offshoot\//);

@@ -1,0 +1,30 @@
+import assert from 'node:assert/strict';
+import { closeHosts, openHost } from '../rig/host.js';
+
+// Spends a few cents of the caller's credit. No command is allowed to run.
+describe('against the real API', () => {
+  afterEach(closeHosts);
+
+  it('delegates an edit, accepts it, and goes on with thinking and the cache in use', async () => {
+    const rig = await openHost({
+      script: () => 'The stand-in is not used.',
+      files: { 'greet.js': 'export const greeting = "Helo";\n' },
+      baseUrl: '',
+      key: process.env.ANTHROPIC_API_KEY,
+      manual: true,
+      settings: { maxCostUsd: 0.5 },
+    });
+    const { approvals } = rig.host;
+    approvals.listeners.add(({ id }) =>
+      approvals.answer(id, false, 'Only a subagent may edit, and nothing may be run.'),
+    );
+    await rig.api.chat('Have one subagent fix the spelling in greet.js. Run no commands.');
+    const [run] = await rig.api.listRuns();
+    assert.deepEqual([run.status, run.files], ['completed', ['greet.js']]);
+    await rig.api.accept(run.id);
+    assert.match(rig.read('greet.js'), /Hello/);
+    const before = rig.view().usage.costUsd;
+    assert.match(await rig.api.chat('In one word, what does the greeting say now?'), /hello/i);
+    assert.ok(rig.view().usage.costUsd - before < before, 'a cached turn costs less than the first');
+  });
+});
