@@ -1,36 +1,33 @@
 import { rm } from 'node:fs/promises';
-import { basename } from 'node:path';
+import { join } from 'node:path';
 import { build } from 'esbuild';
 
 const root = import.meta.dirname;
 
 /** Heavy modules, each built as a bundle of its own and loaded on first use. */
-const LAZY = ['src/models/anthropic.ts', 'src/files/codecs.ts'];
+const LAZY = {
+  anthropic: 'src/models/anthropic.ts',
+  codecs: 'src/files/codecs.ts',
+  'agent-files': 'src/context-engine/agent-files/index.ts',
+};
 
 const lazyBundles = {
   name: 'lazy-bundles',
   setup(builder) {
-    builder.onResolve({ filter: /\.ts$/ }, ({ kind, path }) => {
-      const lazy = kind === 'dynamic-import' && LAZY.some((file) => basename(file) === basename(path));
-      return lazy ? { path: `./${basename(path, '.ts')}.cjs`, external: true } : undefined;
+    builder.onResolve({ filter: /\.ts$/ }, ({ kind, path, resolveDir }) => {
+      const name = Object.keys(LAZY).find((key) => join(root, LAZY[key]) === join(resolveDir, path));
+      return kind === 'dynamic-import' && name ? { path: `./${name}.cjs`, external: true } : undefined;
     });
   },
 };
 
-const common = {
-  absWorkingDir: root,
-  bundle: true,
-  minify: true,
-  outdir: 'dist',
-  entryNames: '[name]',
-  logLevel: 'warning',
-};
+const common = { absWorkingDir: root, bundle: true, minify: true, outdir: 'dist', logLevel: 'warning' };
 
-await rm(`${root}/dist`, { recursive: true, force: true });
+await rm(join(root, 'dist'), { recursive: true, force: true });
 await Promise.all([
   build({
     ...common,
-    entryPoints: ['src/extension.ts', 'src/subagents/worker.ts', ...LAZY],
+    entryPoints: { extension: 'src/extension.ts', worker: 'src/subagents/worker.ts', ...LAZY },
     platform: 'node',
     format: 'cjs',
     target: 'node20',

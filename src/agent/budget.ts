@@ -8,6 +8,14 @@ export const Budget = z.object({
 });
 export type Budget = z.infer<typeof Budget>;
 
+export function withDefaults(budget: Budget | undefined, defaults: Budget): Budget {
+  return {
+    maxTokens: budget?.maxTokens ?? defaults.maxTokens,
+    maxCostUsd: budget?.maxCostUsd ?? defaults.maxCostUsd,
+    timeoutMs: budget?.timeoutMs ?? defaults.timeoutMs,
+  };
+}
+
 /** Where no price is known, each counted token weighs this much against a cost cap: unknown is not free. */
 export const STAND_IN_USD_PER_TOKEN = 25e-6;
 

@@ -23,6 +23,8 @@ const Input = z.object({
   text: z.string(),
   /** Its heading in the chat. Without one, only the user's own text is shown. */
   title: z.string().optional(),
+  /** Markdown that the chat shows in full, in place of `text`. */
+  shown: z.string().optional(),
   /** Names a result that must arrive exactly once. */
   deliveryId: z.string().optional(),
 });

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Budget } from '../agent/budget.ts';
+import { Budget, withDefaults } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { knownModel } from '../models/catalog.ts';
 import type { Agents } from './agents.ts';
@@ -71,11 +71,7 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
         agent: agent.name,
         model: task.model ? (knownModel(task.model) ?? task.model) : (agent.model ?? userModel()),
         effort: agent.effort,
-        budget: {
-          maxTokens: task.budget?.maxTokens ?? DEFAULT_BUDGET.maxTokens,
-          maxCostUsd: task.budget?.maxCostUsd,
-          timeoutMs: task.budget?.timeoutMs ?? DEFAULT_BUDGET.timeoutMs,
-        },
+        budget: withDefaults(task.budget, DEFAULT_BUDGET),
         maxTurns: agent.maxTurns,
         rights: { tools, agents: agent.subagents?.filter(allowed) ?? caller.agents, levelsBelow },
         systemPrompt: subagentPrompt(task.systemPrompt?.trim() || agent.prompt, tools),

@@ -3,7 +3,7 @@ import * as vscode from 'vscode';
 import { messageOf } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
 import type { AnyEvent, Transcript } from '../session/transcript.ts';
-import type { Origin } from '../subagents/run.ts';
+import type { Origin } from '../subagents/origin.ts';
 import type { FromPage, PageState, ToPage } from '../webview/protocol.ts';
 import { cardOf } from './cards.ts';
 import type { ApiKey } from './key.ts';

@@ -43,8 +43,24 @@ export async function diffTrees(checkout: Checkout, from: string, to: string): P
   });
 }
 
-export function patchBetween(checkout: Checkout, from: string, to: string, paths: string[] = []): Promise<string> {
-  return git(checkout, [...COMPARE, '-p', '-M', from, to, '--', ...paths.map((path) => `:(literal)${path}`)]);
+/** `within` is a folder to which the patch is limited, and from which it names files. */
+export function patchBetween(
+  checkout: Checkout,
+  from: string,
+  to: string,
+  { paths = [], within = '.' }: { paths?: string[]; within?: string },
+): Promise<string> {
+  const relative = within === '.' ? [] : [`--relative=${within}/`];
+  return git(checkout, [
+    ...COMPARE,
+    '-p',
+    '-M',
+    ...relative,
+    from,
+    to,
+    '--',
+    ...paths.map((path) => `:(literal)${path}`),
+  ]);
 }
 
 export function commitTree(

@@ -1,15 +1,17 @@
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
 import type { Accepted } from '../changes/accept.ts';
-import { MessageText, type SubagentResult, type SubagentTask } from '../context-engine/task.ts';
+import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
 import { rootCaller } from '../subagents/caller.ts';
 import { resultOf } from '../subagents/result.ts';
 import { isActive } from '../subagents/run.ts';
 import { checked } from '../tools/define.ts';
+import { submit } from './chat.ts';
 import type { Host } from './host.ts';
+import { createTeamApi, type TeamApi } from './team-api.ts';
 
 /** What `activate` returns. Each call waits for loading to finish, and none shows a confirmation of its own. */
-export interface OffshootApi {
+export interface OffshootApi extends TeamApi {
   /** As if typed in the sidebar. Resolves to the final reply; rejects with the reason if the turn fails. */
   chat(text: string): Promise<string>;
   /** Never rejects: a task that cannot be run gives a `failed` result. */
@@ -19,6 +21,7 @@ export interface OffshootApi {
   /** All or nothing: with any conflict, `applied` is empty. */
   accept(runId: string, options?: { paths?: string[] }): Promise<Accepted>;
   discard(runId: string): Promise<void>;
+  listAgents(): Promise<{ name: string; description: string; tools: string[] }[]>;
 }
 
 const AcceptOptions = z.strictObject({ paths: z.array(z.string()).optional() });
@@ -26,9 +29,10 @@ const AcceptOptions = z.strictObject({ paths: z.array(z.string()).optional() });
 export function createApi(host: Host): OffshootApi {
   const { ready, platform, supervisor, ledger, proposals } = host;
   return {
+    ...createTeamApi(host),
     async chat(text) {
       await ready;
-      const turn = await host.mainAgent.ask(host.chats.current, checked(MessageText, text, 'message'));
+      const turn = await submit(host, text ?? '');
       if (!turn || turn.ending.status === 'failed') throw new Refusal(turn?.ending.reason ?? 'The window is closing.');
       return turn.reply;
     },
@@ -51,6 +55,10 @@ export function createApi(host: Host): OffshootApi {
     async discard(runId) {
       await ready;
       await proposals.discard(runId);
+    },
+    async listAgents() {
+      await ready;
+      return host.agents.all().map(({ name, description, tools }) => ({ name, description, tools: [...tools] }));
     },
   };
 }

@@ -1,8 +1,19 @@
 import type { Budget } from '../agent/budget.ts';
 import { MessageText } from '../context-engine/task.ts';
+import type { Findings } from '../reviews/findings.ts';
+import { findingsReport } from '../reviews/report.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
 import type { Launch, Supervisor } from '../subagents/supervisor.ts';
+import type { Teams } from '../teams/teams.ts';
 import { checked } from '../tools/define.ts';
+
+// What the user and the main agent can both do to work that has been started.
+
+export interface Controls {
+  supervisor: Supervisor;
+  teams: Teams;
+  findings: Findings;
+}
 
 export interface RunMessage {
   /** Without one, the run carries on with its task. */
@@ -15,12 +26,24 @@ export interface RunMessage {
 
 /** Steers a run that is working, or follows up with one that has ended. Only a follow-up has a result to wait for. */
 export async function messageRun(
-  { supervisor }: { supervisor: Supervisor },
+  { supervisor, findings }: Controls,
   id: string,
   message: RunMessage,
 ): Promise<Launch | undefined> {
+  const { platform, ledger } = supervisor.parts;
   const text = checked(MessageText.optional(), message.text, 'message');
   if (text && supervisor.steer(id, text)) return undefined;
-  const caller = message.caller ?? rootCaller(supervisor.parts.platform.settings(), { mail: 'quiet' });
-  return supervisor.resume(id, { ...message, text, caller });
+  const caller = message.caller ?? rootCaller(platform.settings(), { mail: 'quiet' });
+  const { agent, folder, origin } = ledger.get(id);
+  const team = ledger.findTeam(origin.parentId ?? '');
+  const report =
+    team?.kind === 'review' ? findingsReport(platform, findings, { reviewId: team.id, agent, folder }) : undefined;
+  // A reviewer that is only asked a question owes no new report.
+  if (report && text) report.value = {};
+  return supervisor.resume(id, { ...message, text, caller, report });
+}
+
+/** Stops a run or a team, and resolves once its changes are safe. */
+export function stopWork({ supervisor, teams }: Controls, id: string): Promise<void> {
+  return supervisor.parts.ledger.findTeam(id) ? teams.stop(id) : supervisor.stop(id);
 }

@@ -4,13 +4,16 @@ import { Agents } from '../context-engine/agents.ts';
 import { READ_ONLY_TOOLS, SUBAGENT_TOOLS } from '../context-engine/definition.ts';
 import { createContextEngine, type Rights } from '../context-engine/index.ts';
 import { connect } from '../models/connect.ts';
+import { Findings } from '../reviews/findings.ts';
 import { Approvals } from '../session/approvals.ts';
 import { Transcripts } from '../session/transcript.ts';
 import { WindowLease } from '../session/window.ts';
-import { Ledger } from '../subagents/ledger.ts';
+import { isTeam, Ledger } from '../subagents/ledger.ts';
 import type { Platform, Settings } from '../subagents/platform.ts';
 import { Proposals } from '../subagents/proposals.ts';
 import { Supervisor, type SupervisorParts } from '../subagents/supervisor.ts';
+import { Teams } from '../teams/teams.ts';
+import { AgentFiles } from './agent-files.ts';
 import { Chats } from './chats.ts';
 import { MainAgent } from './main-agent.ts';
 
@@ -19,6 +22,9 @@ const WATCH_OTHER_WINDOWS_MS = 1000;
 /** Offshoot without the editor: everything that the views, the commands and the API work through. */
 export interface Host extends SupervisorParts {
   supervisor: Supervisor;
+  teams: Teams;
+  findings: Findings;
+  agentFiles: AgentFiles;
   chats: Chats;
   mainAgent: MainAgent;
   /** Resolves once what was stored is loaded, and what a crash left behind is put right. */
@@ -43,27 +49,39 @@ export function createHost(platform: Platform): Host {
       agents,
       userModel: () => platform.settings().model,
       userRights: () => userRights(platform.settings()),
-      deliver({ id }) {
-        const { conversationId, mail } = ledger.get(id).origin;
-        if (conversationId && mail) mainAgent.deliver(chats.get(conversationId));
-      },
+      deliver: ({ id }) => post(id),
     }),
   };
   const supervisor = new Supervisor(parts);
   const chats = new Chats(parts);
-  const mainAgent = new MainAgent(supervisor, chats);
+  const teams = new Teams(supervisor);
+  const findings = new Findings(join(storageDir, 'findings.jsonl'), ledger, warn);
+  const agentFiles = new AgentFiles(platform, agents);
+  const mainAgent = new MainAgent({ supervisor, teams, findings }, chats);
+  /** Has a run's or team's conversation look for mail. */
+  const post = (id: string): void => {
+    const conversationId = ledger.findEntry(id)?.origin.conversationId;
+    if (conversationId) mainAgent.deliver(chats.get(conversationId));
+  };
 
   let closed = false;
   /** After a reload the old window may still be winding up, so this goes on until no other has work in hand. */
   const recover = async (): Promise<void> => {
     if (closed) return;
-    const othersAtWork = [chats.current.recover(), await supervisor.recover()].includes(true);
+    const othersAtWork = [chats.current.recover(), await supervisor.recover(), teams.recover()].includes(true);
     if (othersAtWork)
       setTimeout(() => recover().catch((error) => warn(messageOf(error))), WATCH_OTHER_WINDOWS_MS).unref();
     else mainAgent.deliver(chats.current);
   };
   const load = async (): Promise<void> => {
-    await recover();
+    findings.catchUp();
+    await Promise.all([agentFiles.reload(), recover()]);
+    // A run's ending is posted by the context engine. This is for teams, and for announcing what the user starts.
+    ledger.listeners.add((id) => {
+      const entry = ledger.findEntry(id);
+      if (entry?.window === parts.lease.id && (isTeam(entry) || entry.status === 'queued') && entry.origin.mail)
+        post(id);
+    });
     // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
     for (const run of ledger.all()) await parts.proposals.tidy(run).catch(() => {});
   };
@@ -71,12 +89,15 @@ export function createHost(platform: Platform): Host {
   return {
     ...parts,
     supervisor,
+    teams,
+    findings,
+    agentFiles,
     chats,
     mainAgent,
     ready: Promise.resolve().then(load),
     async close() {
       closed = true;
-      await Promise.all([supervisor.close(), chats.close()]);
+      await Promise.all([chats.close(), teams.close(), supervisor.close()]);
       parts.lease.release();
     },
   };

@@ -1,51 +1,82 @@
 import type { InputEvent } from '../agent/events.ts';
 import type { Conversation } from '../session/conversation.ts';
 import { STATUS_LABELS } from '../session/labels.ts';
+import { type Entry, isTeam } from '../subagents/ledger.ts';
 import { outputDirOf } from '../subagents/places.ts';
 import { changesOf, reportOf } from '../subagents/result.ts';
-import { isActive } from '../subagents/run.ts';
+import { isActive, type Run } from '../subagents/run.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
+import type { Team } from '../subagents/team.ts';
+import { teamReportOf } from '../teams/report.ts';
 import { capped } from '../tools/output.ts';
 
 export interface Letter {
+  id: string;
   /** It calls for a turn of its own if none is running. */
-  wakes: boolean;
-  /** It is worth showing in the chat before the next turn. */
-  shown: boolean;
-  open(): InputEvent;
+  wakes?: boolean;
+  /** With one, it is shown in the chat at once; without, it waits for the next turn and is only for the model. */
+  title?: string;
+  shown?: string;
+  text(): string;
 }
+
+const NOT_THE_USER = 'This is its report, not a message from the user.';
 
 /**
  * What a conversation has not yet been told. It is worked out from the ledger and the transcript rather than
  * queued, so each result arrives exactly once, whether the conversation was busy, idle or in a window that crashed.
  */
-export function mailFor({ ledger, platform }: SupervisorParts, { id, transcript }: Conversation): Letter[] {
-  const letters: Letter[] = [];
-  const add = (deliveryId: string, wakes: boolean, title: string | undefined, text: () => string): void => {
-    if (transcript.delivered.has(deliveryId)) return;
+export function mailFor(parts: SupervisorParts, { id, transcript }: Conversation): Letter[] {
+  const cap = (text: string): string => capped(text, outputDirOf(parts.platform, id));
+  return [...parts.ledger.teams(), ...parts.ledger.all()]
+    .filter(({ origin }) => origin.conversationId === id)
+    .flatMap((entry) => [
+      ...announcementOf(entry),
+      ...(isTeam(entry) ? teamLetters(parts, entry, cap) : runLetters(entry, cap)),
+    ])
+    .filter((letter) => !transcript.delivered.has(letter.id));
+}
+
+export function inputOf({ id, title, shown, text }: Letter): InputEvent {
+  return { type: 'input', from: 'agent', deliveryId: id, title, shown, text: text() };
+}
+
+/** What the user starts has no tool call for its card to stand at, so this note stands in for one. */
+function announcementOf(entry: Entry): Letter[] {
+  const { id, title, origin } = entry;
+  if (origin.callId || origin.parentId) return [];
+  return [
+    {
+      id,
+      title,
+      text: () => `The user started ${isTeam(entry) ? 'team' : 'run'} ${id}, "${title}". You need do nothing about it.`,
+    },
+  ];
+}
+
+function runLetters(run: Run, cap: (text: string) => string): Letter[] {
+  const letters: Letter[] = run.owed.map((ended) => ({
+    id: `${run.id}:${ended.round}`,
+    wakes: ended.origin.mail === 'wake' && ended.status !== 'cancelled',
+    title: `${run.title}: ${STATUS_LABELS[ended.status].toLowerCase()}`,
+    text: () => `The subagent "${run.title}" has ended. ${NOT_THE_USER}\n\n${reportOf(ended, cap(ended.output))}`,
+  }));
+  if (!isActive(run) && (run.fate === 'accepted' || run.fate === 'discarded')) {
     letters.push({
-      wakes,
-      shown: !!title,
-      open: () => ({ type: 'input', from: 'agent', deliveryId, title, text: text() }),
+      id: `${run.id}:${run.round}:settled`,
+      text: () => `News of run ${run.id}, "${run.title}": ${changesOf(run)}`,
     });
-  };
-  for (const run of ledger.all()) {
-    const { conversationId, mail } = run.origin;
-    if (conversationId !== id || isActive(run)) continue;
-    if (mail) {
-      add(`${run.id}:${run.round}`, mail === 'wake', `${run.title}: ${STATUS_LABELS[run.status].toLowerCase()}`, () => {
-        const report = reportOf(run, capped(run.output, outputDirOf(platform, id)));
-        return `The subagent "${run.title}" has ended. This is its report, not a message from the user.\n\n${report}`;
-      });
-    }
-    if (run.fate === 'accepted' || run.fate === 'discarded') {
-      add(
-        `${run.id}:${run.round}:settled`,
-        false,
-        undefined,
-        () => `News of run ${run.id}, "${run.title}": ${changesOf(run)}`,
-      );
-    }
   }
   return letters;
+}
+
+function teamLetters({ ledger }: SupervisorParts, team: Team, cap: (text: string) => string): Letter[] {
+  return team.owed.map(({ outcome, mail }, at) => ({
+    id: `${team.id}:${at}`,
+    wakes: mail === 'wake' && outcome.status !== 'cancelled',
+    title: `${team.title}: ${STATUS_LABELS[outcome.status].toLowerCase()}`,
+    shown: mail === 'quiet' ? outcome.output : undefined,
+    text: () =>
+      `The team "${team.title}" has ended. ${NOT_THE_USER}\n\n${teamReportOf(ledger, team.id, { ...outcome, output: cap(outcome.output) })}`,
+  }));
 }

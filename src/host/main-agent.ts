@@ -10,14 +10,16 @@ import { tellOnce } from '../session/transcript.ts';
 import { agentTool, type Delegation } from '../subagents/agent-tool.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
 import { placeInCheckout, siteFor } from '../subagents/places.ts';
-import type { Supervisor } from '../subagents/supervisor.ts';
 import type { ToolDefinition } from '../tools/define.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
 import type { Place } from '../tools/place.ts';
 import type { Chats } from './chats.ts';
-import { type Letter, mailFor } from './mail.ts';
+import type { Controls } from './control.ts';
+import { inputOf, type Letter, mailFor } from './mail.ts';
+import { findAgentsTool, runsTool } from './runs-tool.ts';
+import { teamTool } from './team-tool.ts';
 
-const DELEGATING_TOOLS: ToolDefinition<Delegation>[] = [agentTool];
+const DELEGATING_TOOLS: ToolDefinition<Delegation & Controls>[] = [agentTool, teamTool, runsTool, findAgentsTool];
 
 /** What lasts from one turn of a conversation to the next, but not across a reload. */
 interface Memory {
@@ -31,7 +33,7 @@ export class MainAgent {
   readonly #memories = new WeakMap<Conversation, Memory>();
 
   constructor(
-    private readonly supervisor: Supervisor,
+    private readonly controls: Controls,
     private readonly chats: Chats,
   ) {}
 
@@ -52,26 +54,26 @@ export class MainAgent {
     const mail = (): Letter[] => this.#mail(conversation);
     const work = async (signal: AbortSignal): Promise<Ending> => {
       if (mail().some(({ wakes }) => wakes)) return this.#turn(conversation, undefined, signal);
-      for (const input of mail().map((letter) => letter.open())) {
+      for (const input of mail().map(inputOf)) {
         if (input.title) this.chats.nameOnce(conversation.id, input.title);
         conversation.transcript.emit(input);
       }
       return { status: 'completed' };
     };
     conversation
-      .enqueue(work, () => !conversation.recover() && mail().some(({ shown }) => shown))
-      .catch((error) => this.supervisor.parts.platform.warn(messageOf(error)));
+      .enqueue(work, () => !conversation.recover() && mail().some(({ title }) => title))
+      .catch((error) => this.controls.supervisor.parts.platform.warn(messageOf(error)));
   }
 
   async #turn(conversation: Conversation, input: InputEvent | undefined, signal: AbortSignal): Promise<Ending> {
-    const { platform, agents, approvals, send } = this.supervisor.parts;
+    const { platform, agents, approvals, send } = this.controls.supervisor.parts;
     const { transcript } = conversation;
     const { seen, caller } = this.#memoryOf(conversation);
     if (!transcript.isOpened) {
       const tools = [...LOCAL_TOOLS, ...DELEGATING_TOOLS].map((tool) => tool.spec());
       transcript.emit({ type: 'opened', system: mainPrompt(agents.listing()), tools });
     }
-    const takeMail = (): InputEvent[] => this.#mail(conversation).map((letter) => letter.open());
+    const takeMail = (): InputEvent[] => this.#mail(conversation).map(inputOf);
     tellOnce(transcript, environmentNote(platform.folders()));
     for (const event of [...takeMail(), ...(input ? [input] : [])]) transcript.emit(event);
 
@@ -90,7 +92,7 @@ export class MainAgent {
       }),
       tools: [
         ...LOCAL_TOOLS.map((tool) => tool.bind(place)),
-        ...DELEGATING_TOOLS.map((tool) => tool.bind({ supervisor: this.supervisor, caller })),
+        ...DELEGATING_TOOLS.map((tool) => tool.bind({ ...this.controls, caller })),
       ],
       approve: approvals.approverFor(),
       emit: (event) => transcript.emit(event),
@@ -99,11 +101,11 @@ export class MainAgent {
   }
 
   #mail(conversation: Conversation): Letter[] {
-    return mailFor(this.supervisor.parts, conversation);
+    return mailFor(this.controls.supervisor.parts, conversation);
   }
 
   #newCaller({ id }: Conversation): Caller {
-    return rootCaller(this.supervisor.parts.platform.settings(), { conversationId: id });
+    return rootCaller(this.controls.supervisor.parts.platform.settings(), { conversationId: id });
   }
 
   #memoryOf(conversation: Conversation): Memory {

@@ -1,21 +1,12 @@
-import { setMaxListeners } from 'node:events';
 import type { Ending } from '../agent/events.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import { INTERRUPTED, wideController } from './abort.ts';
 import type { Transcript } from './transcript.ts';
 import type { WindowLease } from './window.ts';
 
 export interface TurnResult {
   ending: Ending;
   reply: string;
-}
-
-export const INTERRUPTED: Ending = { status: 'cancelled', reason: 'Interrupted when the window closed or reloaded.' };
-
-/** A controller whose signal may be shared by any number of parallel calls. */
-export function wideController(): AbortController {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  return controller;
 }
 
 /** The turns of one chat: their order, their record and their cancellation. */
@@ -46,7 +37,7 @@ export class Conversation {
 
   async close(): Promise<void> {
     this.#closed = true;
-    this.stop();
+    this.#turn?.abort(INTERRUPTED);
     await this.#queue;
   }
 

@@ -50,6 +50,7 @@ export function applyToView(view: View, event: TranscriptEvent | LiveEvent): voi
       break;
     case 'input':
       if (event.from === 'user') items.push({ kind: 'user', text: event.text });
+      else if (event.shown) items.push({ kind: 'text', text: event.shown });
       else if (event.title) items.push({ kind: 'note', id: event.deliveryId, title: event.title, text: event.text });
       break;
     case 'delta':

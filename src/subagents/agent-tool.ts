@@ -6,7 +6,7 @@ import type { SubagentTask } from '../context-engine/task.ts';
 import { defineTool } from '../tools/define.ts';
 import { capped } from '../tools/output.ts';
 import type { Caller } from './caller.ts';
-import { outputDirOf } from './places.ts';
+import { outputDirOf, outputOwnerOf } from './places.ts';
 import { reportOf } from './result.ts';
 import type { Seat } from './slots.ts';
 import type { Supervisor } from './supervisor.ts';
@@ -52,7 +52,7 @@ export function taskOf({ supervisor }: Delegation, brief: z.infer<typeof MainInp
 export function reportTo({ supervisor, caller }: Delegation, id: string): ToolOutput {
   const { ledger, platform } = supervisor.parts;
   const run = ledger.get(id);
-  const reader = caller.parent?.id ?? caller.origin.conversationId ?? id;
+  const reader = caller.parent ? outputOwnerOf(caller.parent) : (caller.origin.conversationId ?? id);
   return { text: reportOf(run, capped(run.output, outputDirOf(platform, reader))), isError: run.status === 'failed' };
 }
 

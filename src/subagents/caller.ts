@@ -1,7 +1,9 @@
 import { Account } from '../agent/budget.ts';
+import { Refusal } from '../agent/refusal.ts';
 import type { Rights } from '../context-engine/index.ts';
+import type { Origin } from './origin.ts';
 import type { Settings } from './platform.ts';
-import type { Origin, Run } from './run.ts';
+import type { Run } from './run.ts';
 
 /** Whoever starts a run, with the limits that hold for everything below them. */
 export interface Caller {
@@ -13,6 +15,14 @@ export interface Caller {
   rights?: Rights;
   /** The subagent that is asking, whose worktree the child starts from. */
   parent?: Run;
+}
+
+/** Refuses what would take a tree past its count of spawns. */
+export function checkRoomFor({ spawns }: Caller, count: number): void {
+  if (spawns.used + count <= spawns.limit) return;
+  throw new Refusal(
+    `That would pass the limit of ${spawns.limit} subagents for one request (offshoot.subagents.maxSpawns).`,
+  );
 }
 
 /** The top of a tree of runs: one user turn, command or API call. */

@@ -1,37 +1,51 @@
 import { randomBytes } from 'node:crypto';
+import * as z from 'zod';
+import { addCharges } from '../agent/budget.ts';
+import type { Charge } from '../agent/events.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { Journal } from '../session/journal.ts';
 import { Listeners } from '../session/listeners.ts';
 import { applyRunEvent, type Run, RunEvent } from './run.ts';
+import { applyTeamEvent, type Team, TeamEvent } from './team.ts';
 
 /** Short enough for a branch name and a model to repeat. */
 export function newId(): string {
   return randomBytes(4).toString('hex');
 }
 
-/** Every run of one workspace, oldest first. Their steps are in their transcripts, which load on demand. */
+const LedgerEvent = z.discriminatedUnion('type', [RunEvent, TeamEvent]);
+type LedgerEvent = z.infer<typeof LedgerEvent>;
+
+export type Entry = Run | Team;
+
+export function isTeam(entry: Entry): entry is Team {
+  return 'kind' in entry;
+}
+
+/** Every run and team of one workspace, oldest first. Their steps are in transcripts, which load on demand. */
 export class Ledger {
-  /** Told the id of each run that changes. */
+  /** Told the id of each run or team that changes. */
   readonly listeners = new Listeners<string>();
   readonly #runs = new Map<string, Run>();
-  readonly #children = new Map<string | undefined, string[]>();
-  readonly #journal: Journal<RunEvent>;
+  readonly #teams = new Map<string, Team>();
+  readonly #children = new Map<string | undefined, Set<string>>();
+  readonly #journal: Journal<LedgerEvent>;
 
   constructor(file: string, warn: (message: string) => void) {
-    const apply = (event: RunEvent): void => {
-      applyRunEvent(this.#runs, event);
-      if (event.type === 'queued' && this.#runs.get(event.id)?.round === 1)
-        this.#adopt(event.origin.parentId, event.id);
-      this.listeners.notify(event.id);
-    };
-    this.#journal = new Journal({ file, kind: 'runs', schema: RunEvent, apply, warn });
+    this.#journal = new Journal({
+      file,
+      kind: 'runs',
+      schema: LedgerEvent,
+      apply: (event) => this.#apply(event),
+      warn,
+    });
   }
 
   catchUp(): void {
     this.#journal.catchUp();
   }
 
-  record(event: RunEvent): void {
+  record(event: LedgerEvent): void {
     this.#journal.append(event);
   }
 
@@ -45,26 +59,61 @@ export class Ledger {
     return [...this.#runs.values()];
   }
 
-  /** What is directly below a run, or with no id what is below nothing. */
-  childrenOf(id: string | undefined): Run[] {
-    return (this.#children.get(id) ?? []).flatMap((child) => this.#runs.get(child) ?? []);
+  teams(): Team[] {
+    return [...this.#teams.values()];
   }
 
   find(id: string): Run | undefined {
     return this.#runs.get(id);
   }
 
+  findTeam(id: string): Team | undefined {
+    return this.#teams.get(id);
+  }
+
+  findEntry(id: string): Entry | undefined {
+    return this.find(id) ?? this.findTeam(id);
+  }
+
   /** The run as it stands now, in any window. */
   get(id: string): Run {
     this.catchUp();
     const run = this.#runs.get(id);
-    if (!run) throw new Refusal(`There is no run with the id "${id}" in this workspace.`);
-    return run;
+    if (run) return run;
+    if (this.#teams.has(id)) throw new Refusal(`${id} is a team. Name one of its runs.`);
+    throw new Refusal(`There is no run with the id "${id}" in this workspace.`);
   }
 
-  #adopt(parentId: string | undefined, id: string): void {
-    const siblings = this.#children.get(parentId) ?? [];
-    this.#children.set(parentId, siblings);
-    siblings.push(id);
+  /** What is directly below a run or team, or with no id what is below nothing. */
+  childrenOf(id: string | undefined): Entry[] {
+    return [...(this.#children.get(id) ?? [])].flatMap((child) => this.findEntry(child) ?? []);
+  }
+
+  /** The runs directly below a run or team. */
+  membersOf(id: string): Run[] {
+    return this.childrenOf(id).flatMap((entry) => (isTeam(entry) ? [] : entry));
+  }
+
+  /** The entry and all that it is below. */
+  lineOf(id: string | undefined): Entry[] {
+    const entry = id === undefined ? undefined : this.findEntry(id);
+    return entry ? [entry, ...this.lineOf(entry.origin.parentId)] : [];
+  }
+
+  /** What a run or team has used, with everything below it. */
+  totalUsage(id: string): Charge {
+    return this.childrenOf(id)
+      .map((child) => this.totalUsage(child.id))
+      .reduce(addCharges, this.find(id)?.usage ?? { tokens: 0 });
+  }
+
+  #apply(event: LedgerEvent): void {
+    if (event.type === 'team_started' || event.type === 'team_ended') applyTeamEvent(this.#teams, event);
+    else applyRunEvent(this.#runs, event);
+    if (event.type === 'queued' || event.type === 'team_started') {
+      const parentId = this.findEntry(event.id)?.origin.parentId;
+      this.#children.set(parentId, (this.#children.get(parentId) ?? new Set<string>()).add(event.id));
+    }
+    this.listeners.notify(event.id);
   }
 }

@@ -2,9 +2,15 @@ import { join } from 'node:path';
 import { agentEnvironment, findShell } from '../tools/environment.ts';
 import type { Place, Site } from '../tools/place.ts';
 import type { Platform } from './platform.ts';
+import type { Run } from './run.ts';
 
 export function outputDirOf({ storageDir }: Platform, agentId: string): string {
   return join(storageDir, 'outputs', agentId);
+}
+
+/** Siblings share a folder for long output, so that their parent can leave things there for them. */
+export function outputOwnerOf({ id, origin }: Run): string {
+  return origin.parentId ?? id;
 }
 
 export function siteFor(platform: Platform, agentId: string, roots: string[]): Site {

@@ -84,7 +84,7 @@ export class Proposals {
   async patch(id: string, paths?: string[]): Promise<string> {
     const found = pendingOf(await this.refreshed(id));
     const chosen = paths && chosenFiles(found, paths).map(({ path }) => path);
-    return patchBetween(found.placement.repository, found.proposal.base, found.proposal.head, chosen);
+    return patchBetween(found.placement.repository, found.proposal.base, found.proposal.head, { paths: chosen });
   }
 
   /** Finishes what a crash left half done, and lets go of proposals that were settled long ago. */

@@ -8,13 +8,15 @@ import type { Tool } from '../agent/tool.ts';
 import { environmentNote } from '../context-engine/prompts.ts';
 import { addWorktree, isWhole, worktreeAt } from '../git/worktree.ts';
 import type { Model } from '../models/model.ts';
+import { STOPPED } from '../session/abort.ts';
 import type { Approvals } from '../session/approvals.ts';
 import { createStep } from '../session/step.ts';
 import { type Transcript, tellOnce } from '../session/transcript.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
-import { environmentFor, placeInCheckout, siteFor } from './places.ts';
+import { environmentFor, outputOwnerOf, placeInCheckout, siteFor } from './places.ts';
 import type { Platform } from './platform.ts';
 import type { HostServices } from './protocol.ts';
+import type { Report } from './report.ts';
 import { type Placement, pendingProposal, type Run } from './run.ts';
 import type { Seat } from './slots.ts';
 import { startWorker } from './worker-process.ts';
@@ -30,6 +32,7 @@ export interface Round {
   /** Messages for the agent. It is gone once the agent can read no more. */
   mailbox: InputEvent[] | undefined;
   hostTools: Tool[];
+  report?: Report;
 }
 
 export interface RoundServices {
@@ -47,15 +50,27 @@ export function workingDirectoryOf({ folder, placement }: Run): string {
 export async function playRound(round: Round, { platform, send, approvals, onForked }: RoundServices): Promise<Ending> {
   const { run, transcript, controller } = round;
   const { signal } = controller;
-  const site = siteFor(platform, run.id, [workingDirectoryOf(run)]);
+  const site = siteFor(platform, outputOwnerOf(run), [workingDirectoryOf(run)]);
   const approve = approvals.approverFor({ id: run.id, title: run.title });
   const env = await environmentFor(platform);
   const granted = LOCAL_TOOLS.filter(({ name }) => run.rights.tools.some((tool) => tool === name));
-  // With no repository there is no copy: it reads the user's own files, through the host and so through the buffers.
+  // A run with no worktree reads the user's own files, through the host and so through the buffers.
   const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site);
   const hostTools = [...round.hostTools, ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : [])];
 
   tellOnce(transcript, environmentNote(site.roots));
+  let unfiled = round.report;
+  const owesAnswer = (): boolean => {
+    if (unfiled && unfiled.value === undefined) {
+      round.mailbox?.push({
+        type: 'input',
+        from: 'offshoot',
+        text: `Your work counts only once you call ${unfiled.spec.name}. Call it now.`,
+      });
+    }
+    unfiled = undefined;
+    return !!round.mailbox?.length;
+  };
   const step = createStep({
     transcript,
     send,
@@ -65,7 +80,7 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
     account: round.account,
     maxRequests: run.maxTurns,
     takeMail: () => round.mailbox?.splice(0) ?? [],
-    owesAnswer: () => !!round.mailbox?.length,
+    owesAnswer,
   });
 
   const underWay = new Set<Promise<unknown>>();
@@ -116,7 +131,7 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
     const ending = await worker.ended;
     return signal.aborted && ending.status !== 'completed' ? signal.reason : ending;
   } finally {
-    controller.abort({ status: 'cancelled' } satisfies Ending);
+    controller.abort(STOPPED);
     await Promise.allSettled(underWay);
   }
 }

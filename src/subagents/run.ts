@@ -4,18 +4,7 @@ import { Charge, Ending, type Status } from '../agent/events.ts';
 import { type Holder, Proposal } from '../changes/proposal.ts';
 import { RunConfig } from '../context-engine/index.ts';
 import { Repository } from '../git/repository.ts';
-
-/** Who asked for a run, and so where it is shown and who is owed its result. */
-export const Origin = z.object({
-  conversationId: z.string().optional(),
-  /** The tool call that started it. */
-  callId: z.string().optional(),
-  /** The run or team above it. */
-  parentId: z.string().optional(),
-  /** Nobody is waiting for the result, so it is mailed to the conversation; `wake` also starts a turn for it. */
-  mail: z.enum(['wake', 'quiet']).optional(),
-});
-export type Origin = z.infer<typeof Origin>;
+import { laterOrigin, Origin } from './origin.ts';
 
 /** The worktree starts at `start`, and what it ends with is compared with `base`. They differ under `from`. */
 export const Placement = z.object({
@@ -37,6 +26,8 @@ const NewRun = RunConfig.extend({
   folder: z.string(),
   /** Its changes are a means to its answer, and are not kept. */
   scratch: z.boolean().optional(),
+  /** It only reads, and reads the user's own files rather than a copy. */
+  inPlace: z.boolean().optional(),
 });
 
 const event = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
@@ -79,6 +70,8 @@ export interface Run extends z.infer<typeof NewRun> {
   acceptedPaths: string[];
   fate?: Fate;
   settledAt?: number;
+  /** The run as it stood at each ending that is to be mailed, so that a quick follow-up cannot displace one. */
+  owed: Run[];
   /** While it runs; not stored. */
   step?: string;
   pid?: number;
@@ -96,7 +89,7 @@ export function applyRunEvent(runs: Map<string, Run>, event: RunEvent): void {
       notices: [],
       acceptedPaths: [],
     };
-    runs.set(event.id, { ...created, ...blank, status: 'queued' });
+    runs.set(event.id, { ...created, ...blank, owed: [], status: 'queued' });
     return;
   }
   const run = runs.get(event.id);
@@ -107,9 +100,7 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
   switch (event.type) {
     case 'queued': {
       const { window, budget } = event;
-      // A resumed run stays where it was first shown. Only who is owed its result changes.
-      const { conversationId = run.origin.conversationId, mail } = event.origin;
-      const origin = run.round === 0 ? event.origin : { ...run.origin, conversationId, mail };
+      const origin = run.round === 0 ? event.origin : laterOrigin(run.origin, event.origin);
       // Without a pending proposal there is nothing to carry into the new round.
       const placement = pendingProposal(run) && run.placement;
       const blank = { startedAt: undefined, endedAt: undefined, ending: undefined, notices: [] };
@@ -127,19 +118,19 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       return { proposal: event.proposal };
     case 'ended': {
       const { at, ending, output, usage } = event;
-      const origin: Origin = event.unheard && !run.origin.parentId ? { ...run.origin, mail: 'quiet' } : run.origin;
       const notices = [...run.notices, ...event.notices];
-      return {
+      const ended = {
         status: ending.status,
         endedAt: at,
         ending,
         output,
         usage,
         notices,
-        origin,
         step: undefined,
         pid: undefined,
       };
+      const mail = event.unheard && !run.origin.parentId ? 'quiet' : run.origin.mail;
+      return mail ? { ...ended, owed: [...run.owed, { ...run, ...ended, origin: { ...run.origin, mail } }] } : ended;
     }
     case 'accepted': {
       const taken = new Set(event.paths);

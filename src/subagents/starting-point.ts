@@ -1,15 +1,18 @@
 import { join, resolve } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { Refusal } from '../agent/refusal.ts';
+import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import { diskStore, type FileStore, statIfPresent } from '../files/store.ts';
 import { findRepository, type Repository } from '../git/repository.ts';
 import { takeSnapshot } from '../git/snapshot.ts';
 import { worktreeAt } from '../git/worktree.ts';
+import type { Ledger } from './ledger.ts';
 import type { Platform } from './platform.ts';
-import type { Placement, Run } from './run.ts';
+import type { Proposals } from './proposals.ts';
+import { type Placement, pendingProposal, type Run } from './run.ts';
 
-export interface StartingPoint extends Omit<Placement, 'worktreePath'> {
+interface StartingPoint extends Omit<Placement, 'worktreePath'> {
   notices: string[];
 }
 
@@ -34,19 +37,44 @@ export function folderFor(platform: Platform, workingDirectory: string | undefin
 export class StartingPoints {
   readonly #gathering = new Map<string, Promise<StartingPoint | undefined>>();
 
-  constructor(private readonly store: FileStore) {}
+  constructor(
+    private readonly platform: Platform,
+    private readonly ledger: Ledger,
+    private readonly proposals: Proposals,
+  ) {}
+
+  /** Fixes what a run starts from. That is done at once, so that time in the queue does not change it. */
+  async place(run: Run, parent: Run | undefined, from: string | undefined): Promise<void> {
+    const point = run.inPlace ? undefined : await this.#pointFor(run, parent, from);
+    if (point) {
+      const { notices, ...rest } = point;
+      const worktreePath = join(this.platform.storageDir, 'worktrees', `offshoot-${run.id}`);
+      this.ledger.record({ type: 'placed', id: run.id, placement: { ...rest, worktreePath }, notices });
+    } else if (!run.rights.tools.every((tool) => tool === 'Agent' || READ_ONLY_TOOLS.includes(tool))) {
+      throw new Refusal(
+        `${run.folder} ${NOT_A_REPOSITORY}, and a subagent that changes files needs one for its worktree. ` +
+          'Run "git init" there, or use a read-only agent such as explorer.',
+      );
+    }
+  }
+
+  async #pointFor(run: Run, parent: Run | undefined, from: string | undefined): Promise<StartingPoint | undefined> {
+    if (pendingProposal(run)) return pointAfter(run);
+    const inherited = from ? pointAfter(await this.proposals.refreshed(from)) : undefined;
+    return inherited ?? (parent?.placement ? this.#ofWorktree(parent.placement) : this.#ofUser(run.folder));
+  }
 
   /** What the user sees now; nothing if the folder is in no repository. */
-  ofUser(folder: string): Promise<StartingPoint | undefined> {
+  #ofUser(folder: string): Promise<StartingPoint | undefined> {
     return this.#shared(folder, async () => {
       const repository = await findRepository(folder);
-      return repository && pointAt(repository, repository, this.store);
+      return repository && pointAt(repository, repository, this.platform.store);
     });
   }
 
   /** What a running subagent has in its worktree now. */
-  ofWorktree({ repository, worktreePath }: Placement): Promise<StartingPoint | undefined> {
-    const store = diskStore(this.store.encodingOf);
+  #ofWorktree({ repository, worktreePath }: Placement): Promise<StartingPoint | undefined> {
+    const store = diskStore(this.platform.store.encodingOf);
     return this.#shared(worktreePath, () => pointAt(repository, worktreeAt(repository, worktreePath), store));
   }
 
@@ -69,7 +97,7 @@ async function pointAt(repository: Repository, checkout: Repository, store: File
 }
 
 /** A run's proposal, to build on. Nothing if it has none, or if the user's own files now hold it. */
-export function pointAfter({ placement, proposal, fate }: Run): StartingPoint | undefined {
+function pointAfter({ placement, proposal, fate }: Run): StartingPoint | undefined {
   if (!placement || !proposal || fate === 'accepted') return undefined;
   return { repository: placement.repository, base: proposal.base, start: proposal.head, notices: [] };
 }

@@ -1,33 +1,29 @@
-import { join } from 'node:path';
-import { Account, type Budget } from '../agent/budget.ts';
+import { Account, type Budget, withDefaults } from '../agent/budget.ts';
 import type { Ending, InputEvent } from '../agent/events.ts';
-import type { ToolSpec } from '../agent/messages.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
-import type { Tool } from '../agent/tool.ts';
 import type { Agents } from '../context-engine/agents.ts';
-import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
 import { type ContextEngine, titleOf } from '../context-engine/index.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
 import type { Model } from '../models/model.ts';
+import { abortAfter, abortWith, INTERRUPTED, STOPPED, wideController } from '../session/abort.ts';
 import type { Approvals } from '../session/approvals.ts';
-import { INTERRUPTED, wideController } from '../session/conversation.ts';
-import { formatDuration } from '../session/labels.ts';
 import type { Transcripts } from '../session/transcript.ts';
 import type { WindowLease } from '../session/window.ts';
 import { checked } from '../tools/define.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
 import { nestedAgentTool } from './agent-tool.ts';
-import type { Caller } from './caller.ts';
+import { type Caller, checkRoomFor } from './caller.ts';
 import { finishRound } from './finish.ts';
 import { type Ledger, newId } from './ledger.ts';
 import type { Platform } from './platform.ts';
 import { followProgress } from './progress.ts';
 import type { Proposals } from './proposals.ts';
+import type { Report } from './report.ts';
 import { refusedResult, resultOf } from './result.ts';
 import { playRound, type Round } from './round.ts';
 import { isActive, pendingProposal, type Run } from './run.ts';
 import { Seat, Slots } from './slots.ts';
-import { folderFor, NOT_A_REPOSITORY, pointAfter, type StartingPoint, StartingPoints } from './starting-point.ts';
+import { folderFor, StartingPoints } from './starting-point.ts';
 
 export interface SupervisorParts {
   platform: Platform;
@@ -43,9 +39,9 @@ export interface SupervisorParts {
 
 /** What Offshoot's own features can add to a task. */
 export interface Extras {
-  /** Tools that run in the host, such as one that takes a structured report. */
-  tools?: (Tool & { spec: ToolSpec })[];
+  report?: Report;
   scratch?: boolean;
+  inPlace?: boolean;
 }
 
 export interface Launch {
@@ -59,12 +55,9 @@ interface RoundOptions {
   inputs: InputEvent[];
   budget: Budget;
   signal?: AbortSignal;
-  tools?: Tool[];
+  report?: Report;
   from?: string;
 }
-
-const STOPPED: Ending = { status: 'cancelled' };
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Starts, steers and stops the subagents of this window. */
 export class Supervisor {
@@ -75,7 +68,7 @@ export class Supervisor {
 
   constructor(readonly parts: SupervisorParts) {
     this.#slots = new Slots(() => parts.platform.settings().maxConcurrent);
-    this.#points = new StartingPoints(parts.platform.store);
+    this.#points = new StartingPoints(parts.platform, parts.ledger, parts.proposals);
   }
 
   /** Like `start`, but a refusal is a failed result too. */
@@ -101,17 +94,19 @@ export class Supervisor {
     const granted = [...LOCAL_TOOLS, nestedAgentTool].filter(({ name }) =>
       config.rights.tools.some((tool) => tool === name),
     );
-    const tools = [...granted.map((tool) => tool.spec()), ...(extras.tools ?? []).map(({ spec }) => spec)];
+    const tools = [...granted.map((tool) => tool.spec()), ...(extras.report ? [extras.report.spec] : [])];
     const transcript = transcripts.get(id);
     transcript.emit({ type: 'opened', system: systemPrompt, tools });
-    ledger.record({ type: 'created', id, createdAt: Date.now(), folder, scratch: extras.scratch, ...config });
+    // With no tools there is nothing to copy files for, unless it has to carry an earlier run's along.
+    const inPlace = extras.inPlace || (granted.length === 0 && !earlier);
+    ledger.record({ type: 'created', id, createdAt: Date.now(), folder, scratch: extras.scratch, inPlace, ...config });
     const inputs: InputEvent[] = [{ type: 'input', from: 'user', text: firstMessage }];
     return this.#launch(ledger.get(id), {
       caller,
       inputs,
       budget: config.budget,
       signal: task.signal,
-      tools: extras.tools,
+      report: extras.report,
       from: task.from,
     });
   }
@@ -135,7 +130,7 @@ export class Supervisor {
     if (isActive(run)) throw new Refusal(`"${run.title}" is still running.`);
     this.#countSpawn(options.caller);
     const inputs: InputEvent[] = [];
-    if (!pendingProposal(run)) {
+    if (run.placement && !pendingProposal(run)) {
       const earlier = run.fate ? `Your earlier changes were ${run.fate}. ` : '';
       inputs.push({
         type: 'input',
@@ -148,7 +143,7 @@ export class Supervisor {
       from: 'user',
       text: options.text ?? 'You have a new budget. Carry on with the task.',
     });
-    return this.#launch(run, { ...options, inputs, budget: { ...run.budget, ...options.budget } });
+    return this.#launch(run, { ...options, inputs, budget: withDefaults(options.budget, run.budget) });
   }
 
   /** Resolves once the run has ended and its changes are safe. */
@@ -177,14 +172,10 @@ export class Supervisor {
     return ledger.all().some((run) => isActive(run) && run.window !== lease.id);
   }
 
-  #countSpawn({ spawns }: Caller): void {
+  #countSpawn(caller: Caller): void {
     if (this.#closed) throw new Refusal('The window is closing.');
-    if (spawns.used >= spawns.limit) {
-      throw new Refusal(
-        `The limit of ${spawns.limit} subagents for one request is reached (offshoot.subagents.maxSpawns).`,
-      );
-    }
-    spawns.used++;
+    checkRoomFor(caller, 1);
+    caller.spawns.used++;
   }
 
   #launch(run: Run, options: RoundOptions): Launch {
@@ -198,7 +189,8 @@ export class Supervisor {
       seat: new Seat(this.#slots),
       controller: wideController(),
       mailbox: [...options.inputs],
-      hostTools: [...(options.tools ?? [])],
+      hostTools: options.report ? [options.report.tool] : [],
+      report: options.report,
     };
     if (run.rights.tools.includes('Agent')) {
       const origin = { conversationId: caller.origin.conversationId, parentId: run.id };
@@ -217,28 +209,19 @@ export class Supervisor {
     const { ledger, proposals, engine } = this.parts;
     const { run, transcript, controller } = round;
     const progress = followProgress(ledger, run.id, transcript);
-    const stop = (): void => controller.abort(this.#closed ? INTERRUPTED : STOPPED);
-    if (options.signal?.aborted) stop();
-    options.signal?.addEventListener('abort', stop);
-    let timer: NodeJS.Timeout | undefined;
+    const releases = [abortWith(controller, options.signal)];
     let ending: Ending;
     try {
-      await this.#place(run, options);
+      await this.#points.place(run, options.caller.parent, options.from);
       await round.seat.sit(controller.signal);
       ledger.record({ type: 'started', id: run.id, at: Date.now() });
-      const timeoutMs = Math.min(options.budget.timeoutMs ?? MAX_TIMER_MS, MAX_TIMER_MS);
-      const late: Ending = {
-        status: 'out_of_budget',
-        reason: `It reached its time limit of ${formatDuration(timeoutMs)}.`,
-      };
-      timer = setTimeout(() => controller.abort(late), timeoutMs);
+      releases.push(abortAfter(controller, options.budget.timeoutMs));
       ending = await playRound(round, { ...this.parts, onForked: (pid) => ledger.show(run.id, { pid }) });
     } catch (error) {
       ending =
         error === controller.signal.reason ? controller.signal.reason : { status: 'failed', reason: messageOf(error) };
     }
-    clearTimeout(timer);
-    options.signal?.removeEventListener('abort', stop);
+    for (const release of releases) release();
     // What it never read is kept, for the user to see and for a later round.
     for (const input of round.mailbox ?? []) transcript.emit(input);
     round.mailbox = undefined;
@@ -249,27 +232,5 @@ export class Supervisor {
     const result = resultOf(run);
     engine.onSubagentEnded(result);
     return result;
-  }
-
-  /** Fixes what the run starts from. That is done at once, so that time in the queue does not change it. */
-  async #place(run: Run, { caller, from }: RoundOptions): Promise<void> {
-    const { ledger, proposals, platform } = this.parts;
-    const own = pendingProposal(run) ? pointAfter(run) : undefined;
-    const point: StartingPoint | undefined =
-      own ??
-      (from ? pointAfter(await proposals.refreshed(from)) : undefined) ??
-      (await (caller.parent?.placement
-        ? this.#points.ofWorktree(caller.parent.placement)
-        : this.#points.ofUser(run.folder)));
-    if (point) {
-      const { notices, ...rest } = point;
-      const worktreePath = join(platform.storageDir, 'worktrees', `offshoot-${run.id}`);
-      ledger.record({ type: 'placed', id: run.id, placement: { ...rest, worktreePath }, notices });
-    } else if (!run.rights.tools.every((tool) => tool === 'Agent' || READ_ONLY_TOOLS.includes(tool))) {
-      throw new Refusal(
-        `${run.folder} ${NOT_A_REPOSITORY}, and a subagent that changes files needs one for its worktree. ` +
-          'Run "git init" there, or use a read-only agent such as explorer.',
-      );
-    }
   }
 }

@@ -1,0 +1,36 @@
+import type { AgentProblem } from '../context-engine/agent-files/index.ts';
+import type { Agents } from '../context-engine/agents.ts';
+import { Listeners } from '../session/listeners.ts';
+import type { Platform } from '../subagents/platform.ts';
+
+/** Keeps the agents in step with the user's agent files. */
+export class AgentFiles {
+  /** Told after each load. */
+  readonly listeners = new Listeners();
+  problems: AgentProblem[] = [];
+  /** Every folder that may hold agent files, whether it exists or not. */
+  directories: string[] = [];
+  #loading: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly platform: Platform,
+    private readonly agents: Agents,
+  ) {}
+
+  /** Loads run one at a time, so that an older one never lands after a newer. */
+  reload(): Promise<void> {
+    const load = async (): Promise<void> => {
+      const { agentDirectories, loadAgentFiles } = await import('../context-engine/agent-files/index.ts');
+      const places = { folders: this.platform.folders(), home: this.platform.home };
+      const [loaded, directories] = await Promise.all([
+        loadAgentFiles(places, this.platform.store.encodingOf),
+        agentDirectories(places),
+      ]);
+      this.agents.replaceFiles(loaded.agents);
+      [this.problems, this.directories] = [loaded.problems, directories];
+      this.listeners.notify();
+    };
+    this.#loading = this.#loading.then(load, load);
+    return this.#loading;
+  }
+}

@@ -1,0 +1,117 @@
+import * as z from 'zod';
+import { Budget } from '../agent/budget.ts';
+import { Refusal } from '../agent/refusal.ts';
+import type { CallContext, ToolOutput } from '../agent/tool.ts';
+import { listingRow } from '../context-engine/agents.ts';
+import { STATUS_LABELS } from '../session/labels.ts';
+import { type Delegation, reportTo } from '../subagents/agent-tool.ts';
+import { type Entry, isTeam } from '../subagents/ledger.ts';
+import { outputDirOf } from '../subagents/places.ts';
+import { changesOf } from '../subagents/result.ts';
+import { isActive } from '../subagents/run.ts';
+import { defineTool } from '../tools/define.ts';
+import { capped, page } from '../tools/output.ts';
+import { type Controls, messageRun, stopWork } from './control.ts';
+
+const PAGE_ROWS = 30;
+
+const Input = z.object({
+  action: z.enum(['list', 'diff', 'accept', 'message', 'stop']),
+  id: z.string().optional().describe('The run. For stop, also a team'),
+  paths: z.array(z.string()).optional().describe('diff, accept: only these files'),
+  text: z.string().optional().describe('message: leave out to let it carry on'),
+  budget: Budget.optional().describe('message: what an ended run may spend from here'),
+  run_in_background: z.boolean().optional(),
+  offset: z.int().min(0).optional().describe('list: rows to skip'),
+});
+type Input = z.infer<typeof Input>;
+type Target = Delegation & Controls;
+
+export const runsTool = defineTool({
+  name: 'Runs',
+  effect: 'write',
+  description:
+    "Work with subagents that have been started, by you or by the user. list: newest first. diff: a proposal's changes. " +
+    "accept: merge a proposal into the user's files; only when they ask, and they must approve. " +
+    'message: steer a running subagent, or follow up with an ended one (or give it more budget) and get its new report. stop: end one, keeping its changes.',
+  input: Input,
+  async run(input, target: Target, context) {
+    const { ledger, proposals, platform } = target.supervisor.parts;
+    const { action, id, paths } = input;
+    if (action === 'list') {
+      const rows = ledger
+        .childrenOf(undefined)
+        .reverse()
+        .flatMap((entry) => [entry, ...ledger.childrenOf(entry.id)])
+        .map(rowOf);
+      return { text: rows.length > 0 ? page(rows, input.offset ?? 0, PAGE_ROWS) : 'There are no runs.' };
+    }
+    if (!id) throw new Refusal(`${action} needs an id.`);
+    switch (action) {
+      case 'diff':
+        return {
+          text: capped(
+            await proposals.patch(id, paths),
+            outputDirOf(platform, target.caller.origin.conversationId ?? id),
+          ),
+        };
+      case 'accept':
+        return accept(target, id, paths, context);
+      case 'message':
+        return message(target, id, input, context);
+      case 'stop':
+        await stopWork(target, id);
+        return { text: `${id} has ended.` };
+    }
+  },
+});
+
+function rowOf(entry: Entry): string {
+  const changes = isTeam(entry) || isActive(entry) ? '' : ` ${changesOf(entry)}`;
+  const kind = isTeam(entry) ? 'Team' : entry.origin.parentId ? '  Run' : 'Run';
+  return `${kind} ${entry.id}, "${entry.title}": ${STATUS_LABELS[entry.status].toLowerCase()}.${changes}`;
+}
+
+async function accept(
+  { supervisor }: Target,
+  id: string,
+  paths: string[] | undefined,
+  context: CallContext,
+): Promise<ToolOutput> {
+  const { ledger, proposals } = supervisor.parts;
+  const diff = await proposals.patch(id, paths);
+  await context.permit({ kind: 'accept', title: ledger.get(id).title, diff });
+  if (diff !== (await proposals.patch(id, paths)))
+    throw new Refusal('The proposal changed while the user was deciding, so nothing was accepted.');
+  const { applied, conflicts } = await proposals.accept(id, paths);
+  if (conflicts.length === 0) return { text: `Accepted: ${applied.join(', ')}.`, diff };
+  return {
+    text: `Nothing was accepted: the user's own changes conflict with it in ${conflicts.join(', ')}.`,
+    isError: true,
+  };
+}
+
+async function message(target: Target, id: string, input: Input, { signal }: CallContext): Promise<ToolOutput> {
+  const { text, budget, run_in_background: background } = input;
+  const caller = {
+    ...target.caller,
+    origin: { ...target.caller.origin, mail: background ? ('wake' as const) : undefined },
+  };
+  const launch = await messageRun(target, id, { text, budget, caller, signal: background ? undefined : signal });
+  if (!launch) return { text: 'It will read that before its next step.' };
+  if (background) return { text: 'It has resumed in the background. Its report will come to you as a message.' };
+  await launch.done;
+  return reportTo(target, id);
+}
+
+export const findAgentsTool = defineTool({
+  name: 'FindAgents',
+  effect: 'read',
+  description:
+    'Search all agents by name and description, including those that your list leaves out or that were added since.',
+  input: z.object({ query: z.string().describe('Keywords. Empty for all'), offset: z.int().min(0).optional() }),
+  async run({ query, offset = 0 }, { supervisor }: Target) {
+    const rows = supervisor.parts.agents.search(query).map(listingRow);
+    return { text: rows.length > 0 ? page(rows, offset, PAGE_ROWS) : 'No agent matches.' };
+  },
+});

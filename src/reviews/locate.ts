@@ -1,0 +1,58 @@
+import type { Hunk } from '../files/hunks.ts';
+
+/** Lines of a file, from 1, both ends included. */
+export interface Lines {
+  line: number;
+  endLine: number;
+}
+
+/** How far from where it was expected one of several identical passages may be, and still be taken for it. */
+const MAX_DRIFT_LINES = 3;
+
+const squeeze = (text: string): string => text.replace(/\s+/g, '');
+
+/**
+ * Where `quote` stands in `lines`, whatever its spacing. Of several places, the one at or beside `near` is meant;
+ * if none is, or the text is not there at all, there is no answer.
+ */
+export function locate(lines: string[], quote: string, near: Lines): Lines | undefined {
+  const needle = squeeze(quote);
+  if (needle === '') return undefined;
+  const squeezed = lines.map(squeeze);
+  const haystack = squeezed.join('');
+  const lineAt = (): ((offset: number) => number) => {
+    let [line, end] = [0, 0];
+    return (offset) => {
+      while (end <= offset) end += squeezed[line++]?.length ?? Infinity;
+      return line;
+    };
+  };
+  const [startOf, endOf] = [lineAt(), lineAt()];
+  let best: (Lines & { distance: number }) | undefined;
+  let count = 0;
+  for (let at = haystack.indexOf(needle); at >= 0; at = haystack.indexOf(needle, at + needle.length)) {
+    const [line, endLine] = [startOf(at), endOf(at + needle.length - 1)];
+    const distance = Math.max(line - near.endLine, near.line - endLine, 0);
+    if (!best || distance < best.distance) best = { line, endLine, distance };
+    count++;
+  }
+  return best && (count === 1 || best.distance <= MAX_DRIFT_LINES)
+    ? { line: best.line, endLine: best.endLine }
+    : undefined;
+}
+
+/** Where lines are once `hunks` have been applied; nothing if they were deleted. */
+export function follow({ line, endLine }: Lines, hunks: Hunk[]): Lines | undefined {
+  let [start, end] = [line - 1, endLine];
+  let shift = 0;
+  for (const hunk of hunks) {
+    const growth = hunk.lines.length - (hunk.end - hunk.start);
+    if (hunk.start >= endLine) break;
+    if (hunk.end <= line - 1) start += growth;
+    else if (hunk.start <= line - 1)
+      start = Math.min(start, hunk.start + shift + Math.max(hunk.lines.length - (hunk.end >= endLine ? 1 : 0), 0));
+    end = hunk.end <= endLine ? end + growth : Math.min(end, hunk.start + shift + hunk.lines.length);
+    shift += growth;
+  }
+  return end > start ? { line: start + 1, endLine: end } : undefined;
+}

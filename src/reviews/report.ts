@@ -1,0 +1,93 @@
+import * as z from 'zod';
+import { messageOf, Refusal } from '../agent/refusal.ts';
+import { newId } from '../subagents/ledger.ts';
+import { placeInCheckout, siteFor } from '../subagents/places.ts';
+import type { Platform } from '../subagents/platform.ts';
+import { createReport, type Report } from '../subagents/report.ts';
+import { confine, type Place } from '../tools/place.ts';
+import { missing, openTextFile } from '../tools/text-file.ts';
+import { type Finding, type Findings, SEVERITIES } from './findings.ts';
+import { locate } from './locate.ts';
+
+const MAX_FINDINGS = 100;
+
+const Claim = z.object({
+  file_path: z.string().min(1),
+  start_line: z.int().min(1),
+  end_line: z.int().min(1).optional(),
+  quote: z
+    .string()
+    .min(1)
+    .max(4000)
+    .describe('The code at fault, copied exactly without line numbers. A few lines at most'),
+  severity: z
+    .enum(SEVERITIES)
+    .describe('high: data loss, a breach, or failure in normal use. medium: failure in a plausible case. low: minor'),
+  title: z.string().min(1).max(200).describe('The problem, in one line'),
+  reason: z.string().min(1).max(4000).describe('What triggers it, and what then goes wrong'),
+  suggested_fix: z.string().max(4000).optional(),
+});
+type Claim = z.infer<typeof Claim>;
+
+export interface FindingsReport extends Report {
+  /** The titles of findings whose location was never made good. */
+  unplaced: Set<string>;
+}
+
+type Source = Pick<Finding, 'reviewId' | 'agent' | 'folder'>;
+
+/** Takes a reviewer's findings. Each must quote code that is really in the file, and is placed where the quote is. */
+export function findingsReport(platform: Platform, findings: Findings, source: Source): FindingsReport {
+  const unplaced = new Set<string>();
+  const report = createReport({
+    name: 'ReportFindings',
+    description:
+      'Report what you found, or an empty list. Each finding is checked against the file, and shown to the user at its lines.',
+    input: z.object({ findings: z.array(Claim).max(MAX_FINDINGS) }),
+    async receive({ findings: claims }) {
+      const place = await placeInCheckout(platform, siteFor(platform, source.reviewId, [source.folder]));
+      const faults: string[] = [];
+      for (const claim of claims) {
+        try {
+          record(findings, { ...source, ...(await placed(place, claim)) });
+          unplaced.delete(claim.title);
+        } catch (error) {
+          unplaced.add(claim.title);
+          faults.push(`- "${claim.title}": ${messageOf(error)}`);
+        }
+      }
+      const recorded = `Recorded ${claims.length - faults.length} of ${claims.length}.`;
+      if (faults.length === 0) return `${recorded} End now, with one sentence.`;
+      return `${recorded} Read the code, then send these again under the same titles, or drop them:\n${faults.join('\n')}`;
+    },
+  });
+  return Object.assign(report, { unplaced });
+}
+
+async function placed(place: Place, claim: Claim): Promise<Omit<Finding, keyof Source>> {
+  const path = confine(place, claim.file_path, 'write');
+  const file = await openTextFile(place, path);
+  if (!file) throw missing(place, path);
+  const lines = file.text.split(/\r?\n/);
+  const near = { line: claim.start_line, endLine: claim.end_line ?? claim.start_line };
+  const at = locate(lines, claim.quote, near) ?? locate(lines, claim.quote.replace(/^\d+\t/gm, ''), near);
+  if (!at)
+    throw new Refusal(
+      `The quote is not at line ${claim.start_line} of ${claim.file_path}, nor in just one other place.`,
+    );
+  const { severity, title, reason, suggested_fix: fix } = claim;
+  const code = lines.slice(at.line - 1, at.endLine).join('\n');
+  return { id: newId(), path, ...at, code, severity, title: title.replace(/\s+/g, ' '), reason, fix, questions: [] };
+}
+
+/** The same thing said again of the same code, by any review, takes the place of the first rather than adding to it. */
+function record(findings: Findings, finding: Finding): void {
+  const same = (other: Finding): boolean =>
+    other.path === finding.path &&
+    other.code === finding.code &&
+    other.line === finding.line &&
+    other.title.toLowerCase() === finding.title.toLowerCase();
+  const earlier = findings.open().find(same);
+  if (earlier) findings.change(earlier.id, { reviewId: finding.reviewId });
+  else findings.add(finding);
+}

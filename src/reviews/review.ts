@@ -1,0 +1,89 @@
+import { Refusal } from '../agent/refusal.ts';
+import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
+import { titleOf } from '../context-engine/index.ts';
+import type { SubagentResult } from '../context-engine/task.ts';
+import { shortPath } from '../files/paths.ts';
+import { countOf } from '../session/labels.ts';
+import type { SupervisorParts } from '../subagents/supervisor.ts';
+import type { TeamOutcome } from '../subagents/team.ts';
+import { shortfallOf } from '../teams/crew.ts';
+import type { Job } from '../teams/teams.ts';
+import { type Finding, type Findings, linesLabel, SEVERITIES } from './findings.ts';
+import { type FindingsReport, findingsReport } from './report.ts';
+import { type Scope, subjectsOf } from './scope.ts';
+
+const HOW =
+  'Give every finding through ReportFindings, with an empty list if there are none. Whatever your role says about the form of a report, that call is the report.';
+
+/**
+ * Each reviewer reads the user's own files, unsaved text included, with reading tools only, whatever its file
+ * grants. It needs no worktree, so it starts at once and also sees what git ignores.
+ */
+export async function review(
+  parts: SupervisorParts & { findings: Findings },
+  scope: Scope,
+  reviewers: string[],
+): Promise<Job> {
+  const { platform, agents, findings } = parts;
+  const names = [...new Set(reviewers.map((name) => agents.get(name).name))];
+  if (names.length === 0) throw new Refusal('Name at least one reviewer.');
+  const subjects = await subjectsOf(platform, scope);
+  return {
+    kind: 'review',
+    title: titleOf(`Review ${subjects.map(({ name }) => name).join(', ')}`),
+    size: names.length * subjects.length,
+    async work(crew) {
+      const members = subjects.flatMap(({ folder, request, material = '' }) => {
+        const task = `${request}\n\n${HOW}\n\n${crew.attach(material)}`;
+        return names.map(async (agent) => {
+          const report = findingsReport(platform, findings, { reviewId: crew.teamId, agent, folder });
+          const brief = { title: agent, agent, task, tools: [...READ_ONLY_TOOLS], workingDirectory: folder };
+          return { report, result: await crew.spawn(brief, { report, inPlace: true }) };
+        });
+      });
+      return outcomeOf(await Promise.all(members), findings.open(crew.teamId));
+    },
+  };
+}
+
+function outcomeOf(members: { report: FindingsReport; result: SubagentResult }[], found: Finding[]): TeamOutcome {
+  const silent = members.filter(({ report }) => report.value === undefined);
+  const notes = members.flatMap(({ report, result }) => [
+    ...(report.value === undefined || result.status !== 'completed'
+      ? [`${result.title} did not finish its review: ${result.output}`]
+      : []),
+    ...[...report.unplaced].map((title) => `Left out, because ${result.title} could not show it in the code: ${title}`),
+  ]);
+  const counts = SEVERITIES.flatMap((severity) => {
+    const { length } = found.filter((finding) => finding.severity === severity);
+    return length > 0 ? `${length} ${severity}` : [];
+  });
+  const nothing =
+    silent.length === members.length
+      ? 'The review did not finish.'
+      : notes.length > 0
+        ? 'No findings to show.'
+        : 'No problems found.';
+  const headline = found.length > 0 ? `${countOf(found.length, 'finding')}: ${counts.join(', ')}.` : nothing;
+  const rows = found
+    .toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
+    .map((finding) => findingRow(finding, finding.severity));
+  const remarks = members
+    .filter((member) => !silent.includes(member) && member.result.status === 'completed')
+    .map(({ result }) => `${result.title}: ${result.output}`);
+  return {
+    status: silent.length < members.length ? 'completed' : shortfallOf(silent.map(({ result }) => result)),
+    headline,
+    output: [rows.join('\n') || headline, ...notes, ...remarks].join('\n\n'),
+  };
+}
+
+/** A line of Markdown whose location is a link in the chat. */
+export function findingRow(finding: Finding, mark: string): string {
+  const place = `${shortPath(finding.folder, finding.path)}:${linesLabel(finding)}`;
+  const target = encodeURI(`${finding.path.replaceAll('\\', '/')}:${finding.line}`).replace(
+    /[()?#]/g,
+    (char) => `%${char.charCodeAt(0).toString(16)}`,
+  );
+  return `- **${mark}** [${place.replace(/[\\[\]*_`<]/g, '\\$&')}](${target}) ${finding.title}`;
+}

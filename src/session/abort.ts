@@ -1,0 +1,34 @@
+import { setMaxListeners } from 'node:events';
+import type { Ending } from '../agent/events.ts';
+import { formatDuration } from './labels.ts';
+
+// Work is aborted with the `Ending` that it should report. Each function here returns what undoes it.
+
+export const STOPPED: Ending = { status: 'cancelled' };
+export const INTERRUPTED: Ending = { status: 'cancelled', reason: 'Interrupted when the window closed or reloaded.' };
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** A controller whose signal may be shared by any number of parallel calls. */
+export function wideController(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
+
+/** Passes on an abort from above, which may be a caller's own signal with any reason. */
+export function abortWith(controller: AbortController, signal: AbortSignal | undefined): () => void {
+  const stop = (): void => controller.abort(signal?.reason === INTERRUPTED ? INTERRUPTED : STOPPED);
+  if (signal?.aborted) stop();
+  signal?.addEventListener('abort', stop);
+  return () => signal?.removeEventListener('abort', stop);
+}
+
+export function abortAfter(controller: AbortController, timeoutMs: number = MAX_TIMER_MS): () => void {
+  const late: Ending = {
+    status: 'out_of_budget',
+    reason: `It reached its time limit of ${formatDuration(timeoutMs)}.`,
+  };
+  const timer = setTimeout(() => controller.abort(late), Math.min(timeoutMs, MAX_TIMER_MS));
+  return () => clearTimeout(timer);
+}

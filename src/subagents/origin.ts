@@ -1,0 +1,20 @@
+import * as z from 'zod';
+
+/** Who asked for a run or a team, and so where it is shown and who is owed its result. */
+export const Origin = z.object({
+  conversationId: z.string().optional(),
+  /** The tool call that started it. */
+  callId: z.string().optional(),
+  /** The run or team above it. */
+  parentId: z.string().optional(),
+  /** Its place in a pipeline, from 0. */
+  stage: z.number().optional(),
+  /** Nobody is waiting for the result, so it is mailed to the conversation; `wake` also starts a turn for it. */
+  mail: z.enum(['wake', 'quiet']).optional(),
+});
+export type Origin = z.infer<typeof Origin>;
+
+/** What is resumed stays where it was first shown. Only who is owed its result changes. */
+export function laterOrigin(first: Origin, { conversationId = first.conversationId, mail }: Origin): Origin {
+  return { ...first, conversationId, mail };
+}
