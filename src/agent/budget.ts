@@ -80,6 +80,10 @@ export class Account {
     this.#waiting = parent ? parent.#waiting : new Set();
   }
 
+  get tokensLeft(): number {
+    return Math.min(...this.#chain.map((account) => account.#limit.tokens - account.#spent.tokens));
+  }
+
   /** The smallest share of any limit that is still unspent, from 0 to 1. */
   get shareLeft(): number {
     const used = this.#chain.flatMap((a) => [a.#spent.tokens / a.#limit.tokens, a.#spent.usd / a.#limit.usd]);

@@ -45,7 +45,7 @@ export const TranscriptEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('opened'), system: z.string(), tools: z.array(ToolSpec) }),
   z.object({ type: z.literal('turn_started'), window: z.string() }),
   Input,
-  z.object({ type: z.literal('reply'), blocks: z.array(ReplyBlock) }),
+  z.object({ type: z.literal('reply'), blocks: z.array(ReplyBlock), cut: z.boolean().optional() }),
   ToolResult,
   z.object({
     type: z.literal('charged'),

@@ -30,7 +30,10 @@ export async function runAgent(agent: Agent): Promise<Ending> {
     }
     askToGoOn(agent, step.calls);
     if (++unfinished === MAX_UNFINISHED_IN_A_ROW) {
-      return { status: 'failed', reason: `The model's reply was cut off ${unfinished} times in a row.` };
+      return {
+        status: 'failed',
+        reason: `${unfinished} replies in a row were cut off, or made tool calls without the stop reason tool_use.`,
+      };
     }
   }
   return { status: 'cancelled' };

@@ -1,7 +1,7 @@
-import { rmdir } from 'node:fs/promises';
+import { readdir, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
-import { type FileChange, type FileStore, sameState, statIfPresent } from '../files/store.ts';
+import { type FileChange, type FileStore, respellingOf, sameState, statIfPresent } from '../files/store.ts';
 import type { Checkout } from '../git/run.ts';
 import { type ChangedFile, readEntries } from '../git/trees.ts';
 import { CONFLICT, mergeFile } from './merge.ts';
@@ -12,6 +12,7 @@ export interface Accepted {
 }
 
 const MAX_ATTEMPTS = 10;
+const MERGES_AT_ONCE = 8;
 
 /**
  * Merges `files` into what a checkout holds now. If any conflicts, nothing is written. If the user types
@@ -29,20 +30,22 @@ export async function applyFiles(checkout: Checkout, store: FileStore, files: Ch
     ),
   ]);
   const deleted = new Set(files.filter(({ after }) => !after).map(({ path }) => join(checkout.root, path)));
+  const isOldName = respellingOf([...deleted]);
+  const plan = async (at: number, name: string): Promise<FileChange | typeof CONFLICT> => {
+    const path = join(checkout.root, name);
+    // A name that is not UTF-8 cannot be given to the disk as it was.
+    if (name.includes('\ufffd') || (await isBlocked(checkout.root, path, deleted))) return CONFLICT;
+    const before = isOldName(path) ? undefined : await store.read(path);
+    const after = await mergeFile(bases[at], heads[at], before);
+    return after === CONFLICT ? CONFLICT : { path, before, after };
+  };
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const changes: FileChange[] = [];
-    const conflicts: string[] = [];
-    for (const [i, file] of files.entries()) {
-      const path = join(checkout.root, file.path);
-      if (isBlocked(checkout.root, path, deleted)) {
-        conflicts.push(file.path);
-        continue;
-      }
-      const before = await store.read(path);
-      const after = await mergeFile(bases[i], heads[i], before);
-      if (after === CONFLICT) conflicts.push(file.path);
-      else if (!sameState(before, after)) changes.push({ path, before, after });
+    const plans: (FileChange | typeof CONFLICT)[] = [];
+    for (let at = 0; at < files.length; at += MERGES_AT_ONCE) {
+      plans.push(...(await Promise.all(files.slice(at, at + MERGES_AT_ONCE).map(({ path }, i) => plan(at + i, path)))));
     }
+    const conflicts = files.filter((_, at) => plans[at] === CONFLICT).map(({ path }) => path);
+    const changes = plans.flatMap((each) => (each === CONFLICT || sameState(each.before, each.after) ? [] : each));
     if (conflicts.length > 0) return { applied: [], conflicts };
     if (await store.write(changes)) {
       for (const path of deleted) await removeEmptyParents(checkout.root, path);
@@ -52,13 +55,15 @@ export async function applyFiles(checkout: Checkout, store: FileStore, files: Ch
   throw new Refusal('The files kept changing during the merge, so nothing was accepted. Try again.');
 }
 
-/** Whether a link or a file stands where a folder on the way should be. A write through a link could land anywhere. */
-function isBlocked(root: string, path: string, deleted: Set<string>): boolean {
+/** Whether something of the user's is in the way: a folder at the path, or a file or link where a folder should be. */
+async function isBlocked(root: string, path: string, deleted: Set<string>): Promise<boolean> {
   for (let folder = dirname(path); folder.length > root.length; folder = dirname(folder)) {
     const stats = statIfPresent(folder);
     if (stats && !stats.isDirectory() && !(stats.isFile() && deleted.has(folder))) return true;
   }
-  return false;
+  if (deleted.has(path) || !statIfPresent(path)?.isDirectory()) return false;
+  const inside = await readdir(path, { recursive: true, withFileTypes: true });
+  return inside.some((entry) => !entry.isDirectory() && !deleted.has(join(entry.parentPath, entry.name)));
 }
 
 async function removeEmptyParents(root: string, path: string): Promise<void> {

@@ -10,16 +10,18 @@ export const CONFLICT = Symbol('conflict');
 export async function mergeFile(base: Side, head: Side, present: Side): Promise<Side | typeof CONFLICT> {
   if (sameState(present, base) || sameState(present, head)) return head;
   if (!present) return CONFLICT;
-  if (!head) return base && sameButForEols(base, present) ? undefined : CONFLICT;
-  if (!base) return sameButForEols(head, present) ? present : CONFLICT;
+  if (!head) return base && sameContent(base, present) ? undefined : CONFLICT;
+  if (!base) return sameContent(head, present) ? present : CONFLICT;
   if ([base, head, present].some(({ kind }) => kind === 'link')) return CONFLICT;
   const bytes = await mergeContent(base.bytes, head.bytes, present.bytes);
   return bytes ? { bytes, kind: head.kind === base.kind ? present.kind : head.kind } : CONFLICT;
 }
 
-function sameButForEols(a: FileState, b: FileState): boolean {
+function sameContent(a: FileState, b: FileState): boolean {
   const plain = ({ bytes }: FileState): string => withEol(bytes.toString('latin1'), '\n');
-  return a.kind === b.kind && !isBinary(a.bytes) && plain(a) === plain(b);
+  // Not every disk keeps the executable bit, so it is no sign of the user's work.
+  if ((a.kind === 'link') !== (b.kind === 'link')) return false;
+  return a.bytes.equals(b.bytes) || (!isBinary(a.bytes) && plain(a) === plain(b));
 }
 
 async function mergeContent(base: Buffer, head: Buffer, present: Buffer): Promise<Buffer | undefined> {

@@ -1,7 +1,9 @@
+import { resolve } from 'node:path';
 import * as z from 'zod';
-import { type Repository, updateRefs } from '../git/repository.ts';
+import { Refusal } from '../agent/refusal.ts';
+import { findBranch, type Repository, updateRefs } from '../git/repository.ts';
 import { git } from '../git/run.ts';
-import { writeWorkingTree } from '../git/snapshot.ts';
+import { writeWorktree } from '../git/snapshot.ts';
 import { ChangedFile, commitTree, diffTrees } from '../git/trees.ts';
 import { addWorktree, attachWorktree, isWhole, removeWorktree, worktreeAt } from '../git/worktree.ts';
 
@@ -27,19 +29,32 @@ function refsOf({ id }: Pick<Holder, 'id'>): { base: string; head: string } {
   return { base: `refs/offshoot/${id}/base`, head: `refs/offshoot/${id}/head` };
 }
 
-/** A worktree's files as a tree, whatever was or was not committed in it; `fallback` if it is gone. */
-export async function treeIn(holder: Holder, fallback: string): Promise<{ tree: string; notices: string[] }> {
-  const worktree = worktreeAt(holder.repository, holder.worktreePath);
-  if (isWhole(worktree)) return writeWorkingTree(worktree);
-  return { tree: await git(holder.repository, ['rev-parse', `${fallback}^{tree}`]), notices: [] };
+export interface Work {
+  tree: string;
+  /** A commit of that tree, if there is one already. */
+  head?: string;
+  submodules: string[];
 }
 
-/** Makes `tree` a proposal against `base`, on a branch in a whole worktree; nothing if the two are the same. */
-export async function propose(holder: Holder, base: string, tree: string): Promise<Proposal | undefined> {
+/** What a run has made since `start`: its worktree's files or, if the worktree is gone, what its branch holds. */
+export async function workOf({ repository, worktreePath }: Holder, start: string, branch?: string): Promise<Work> {
+  const worktree = worktreeAt(repository, worktreePath);
+  if (isWhole(worktree)) return writeWorktree(worktree, start);
+  const { tip, checkedOutIn } = branch ? await findBranch(repository, branch) : { tip: '', checkedOutIn: '' };
+  if (checkedOutIn && resolve(checkedOutIn) !== worktreePath) {
+    throw new Refusal(`${branch} is checked out in ${checkedOutIn}. Switch to another branch there first.`);
+  }
+  const head = tip || start;
+  return { head, tree: await git(repository, ['rev-parse', `${head}^{tree}`]), submodules: [] };
+}
+
+/** Makes `work` a proposal against `base`, on a branch in a whole worktree; nothing if the two are the same. */
+export async function propose(holder: Holder, base: string, work: Work): Promise<Proposal | undefined> {
+  const { tree } = work;
   const { repository, worktreePath } = holder;
   const files = await diffTrees(repository, base, tree);
   if (files.length === 0) return undefined;
-  const head = await commitTree(repository, tree, base, holder.title);
+  const head = work.head ?? (await commitTree(repository, tree, base, holder.title));
   const refs = refsOf(holder);
   const hold = async (branch: string): Promise<string> => {
     await updateRefs(repository, { [refs.base]: base, [refs.head]: head, [`refs/heads/${branch}`]: head });

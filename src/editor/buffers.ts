@@ -1,6 +1,7 @@
-import { chmodSync } from 'node:fs';
+import { accessSync, chmodSync, constants } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as vscode from 'vscode';
+import { Refusal } from '../agent/refusal.ts';
 import { hunksBetween } from '../files/hunks.ts';
 import {
   type FileChange,
@@ -12,7 +13,7 @@ import {
   statIfPresent,
   writeToDisk,
 } from '../files/store.ts';
-import { encodeText, hasMixedEols, mainEol, readText, splitLines, withEol } from '../files/text.ts';
+import { decodeFile, encodeText, hasMixedEols, mainEol, readText, splitLines, withEol } from '../files/text.ts';
 import { encodingOf, openDocuments } from './documents.ts';
 
 const RELOAD_WAIT_MS = 2000;
@@ -72,35 +73,44 @@ async function write(changes: FileChange[]): Promise<boolean> {
     const stats = change.before?.kind === change.after?.kind ? undefined : statIfPresent(change.path);
     if (stats) chmodSync(change.path, modeFor(stats, change.after?.kind === 'executable'));
   }
-  await Promise.all([...toSave.map(({ document }) => document.save()), ...toReload.map((wait) => wait())]);
+  await Promise.all([...toSave.map(save), ...toReload.map((wait) => wait())]);
   return true;
 }
 
 /**
- * The new text, if the change should go through the buffer. A clean buffer is passed over when saving it would
- * not give exactly the wanted bytes; the file is written instead, and the editor reloads it as one undo step.
+ * The new text, if the change should go through the buffer. A clean one is used only where the user may be typing,
+ * and only if saving it gives exactly the wanted bytes. Otherwise the file is written, and the editor reloads it,
+ * which is also one undo step.
  */
-async function bufferText(document: vscode.TextDocument, { before, after }: FileChange): Promise<string | undefined> {
-  if (!after || after.kind === 'link') return undefined;
+async function bufferText(
+  document: vscode.TextDocument,
+  { path, before, after }: FileChange,
+): Promise<string | undefined> {
+  if (!before || !after || after.kind === 'link') return undefined;
   const { text, encoding, exact } = await readText(after.bytes, document.encoding);
+  const current = document.getText() === (await decodeFile(before.bytes, document.encoding));
+  if (document.isDirty && !current) {
+    throw new Refusal(
+      `${path} has unsaved text that its encoding, ${document.encoding}, cannot hold. Nothing was changed.`,
+    );
+  }
   if (document.isDirty) return text;
-  const current = !!before && before.bytes.equals(await encodeText(document.getText(), document.encoding));
+  accessSync(path, constants.W_OK);
   const savesExactly = exact && encoding === document.encoding && !hasMixedEols(text) && !/\r(?!\n)/.test(text);
-  return current && savesExactly && !changesOnSave(document) ? text : undefined;
+  return current && savesExactly && isInActiveTab(document) ? text : undefined;
 }
 
-function changesOnSave(document: vscode.TextDocument): boolean {
-  const settings = vscode.workspace.getConfiguration(undefined, document);
-  const switches = [
-    'editor.formatOnSave',
-    'files.trimTrailingWhitespace',
-    'files.insertFinalNewline',
-    'files.trimFinalNewlines',
-  ];
-  return (
-    switches.some((name) => settings.get(name)) ||
-    Object.keys(settings.get('editor.codeActionsOnSave') ?? {}).length > 0
-  );
+function isInActiveTab({ uri }: vscode.TextDocument): boolean {
+  const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
+  return input instanceof vscode.TabInputText && input.uri.toString() === uri.toString();
+}
+
+/** An ordinary save would run formatters over lines that nobody touched. The command that skips them takes no argument. */
+async function save({ document, change }: BufferChange): Promise<void> {
+  if (isInActiveTab(document)) await vscode.commands.executeCommand('workbench.action.files.saveWithoutFormatting');
+  else await document.save();
+  // A buffer that a setting makes read-only takes an edit without turning dirty, and is never saved.
+  if (!document.isDirty) writeToDisk([change]);
 }
 
 function editOf(changes: BufferChange[]): vscode.WorkspaceEdit {

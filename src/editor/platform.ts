@@ -44,13 +44,12 @@ export function plain(text: string): string {
 
 /**
  * Not `storageUri`: the editor gives a reloaded window another one while the old host still holds the first,
- * and it differs between a folder opened by link and by real path.
+ * and changes it when a folder is added or the workspace is saved.
  */
 function storageDirOf({ globalStorageUri }: vscode.ExtensionContext): string {
-  const { workspaceFile, workspaceFolders } = vscode.workspace;
-  const identity = workspaceFile?.scheme === 'file' ? workspaceFile : workspaceFolders?.[0]?.uri;
+  const first = vscode.workspace.workspaceFolders?.[0]?.uri;
   const name = createHash('sha256')
-    .update(identity ? realPath(identity.fsPath) : '')
+    .update(first ? realPath(first.fsPath) : '')
     .digest('hex')
     .slice(0, 12);
   return realPath(join(globalStorageUri.fsPath, name));

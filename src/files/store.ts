@@ -34,7 +34,7 @@ export function sameState(a: FileState | undefined, b: FileState | undefined): b
 }
 
 /** Like `lstat`, but nothing where the path, or a folder on the way to it, is not there. */
-export function statIfPresent(path: string): Stats | undefined {
+export function statIfPresent(path: string | Buffer): Stats | undefined {
   try {
     return fs.lstatSync(path, { throwIfNoEntry: false });
   } catch (error) {
@@ -57,8 +57,20 @@ export function readFromDisk(path: string, maxBytes: number = Infinity): FileSta
   return { kind: stats.mode & 0o100 ? 'executable' : 'file', bytes: fs.readFileSync(path) };
 }
 
+/** Tells whether a path is one of `paths` spelt another way, as it is on a disk that ignores case. */
+export function respellingOf(paths: string[]): (path: string) => boolean {
+  const fold = (path: string): string => path.normalize().toLowerCase();
+  const byFolded = new Map(paths.map((path) => [fold(path), path]));
+  return (path) => {
+    const other = byFolded.get(fold(path));
+    return other !== undefined && other !== path && statIfPresent(other)?.ino === (statIfPresent(path)?.ino ?? -1);
+  };
+}
+
 export function writeToDisk(changes: FileChange[]): boolean {
-  if (!changes.every(({ path, before }) => sameState(readFromDisk(path), before))) return false;
+  const isOldName = respellingOf(changes.filter(({ after }) => !after).map(({ path }) => path));
+  if (!changes.every(({ path, before }) => sameState(isOldName(path) ? undefined : readFromDisk(path), before)))
+    return false;
   const done: FileChange[] = [];
   try {
     // Deletions first: a file may be giving way to a folder of the same name, or the reverse.

@@ -81,7 +81,8 @@ export function hasMixedEols(text: string): boolean {
 }
 
 export function withEol(text: string, eol: Eol): string {
-  return text.replace(/\r?\n/g, eol);
+  const plain = text.replaceAll('\r\n', '\n');
+  return eol === '\n' ? plain : plain.replaceAll('\n', eol);
 }
 
 /** Lines with their endings, so that joining them gives the text back. */

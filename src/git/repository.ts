@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
-import { realPath } from '../files/paths.ts';
+import { realPath, shortPath } from '../files/paths.ts';
 import { GitFailure, git } from './run.ts';
+import { ignoredAmong } from './snapshot.ts';
 
 export const Repository = z.object({
   root: z.string(),
@@ -11,11 +12,14 @@ export const Repository = z.object({
 });
 export type Repository = z.infer<typeof Repository>;
 
+/** A folder that a repository ignores, as one of dotfiles in the home folder may, is in none. */
 export async function findRepository(folder: string): Promise<Repository | undefined> {
   try {
     const answer = await git({ root: folder }, ['rev-parse', '--show-toplevel', '--git-dir', '--git-common-dir']);
     const [root, gitDir, commonDir] = answer.split('\n').map((path) => realPath(resolve(folder, path)));
-    return Repository.parse({ root, gitDir, commonDir });
+    const repository = Repository.parse({ root, gitDir, commonDir });
+    const ignored = root === folder ? [] : await ignoredAmong(repository, [shortPath(repository.root, folder)]);
+    return ignored.length > 0 ? undefined : repository;
   } catch (error) {
     if (error instanceof GitFailure && error.fault === 'not-a-repository') return undefined;
     throw error;
@@ -24,6 +28,13 @@ export async function findRepository(folder: string): Promise<Repository | undef
 
 export async function initRepository(folder: string): Promise<void> {
   await git({ root: folder }, ['init']);
+}
+
+/** Where a branch is, and which checkout is on it, if any. */
+export async function findBranch(repository: Repository, name: string): Promise<{ tip: string; checkedOutIn: string }> {
+  const row = await git(repository, ['for-each-ref', '--format=%(objectname)%00%(worktreepath)', `refs/heads/${name}`]);
+  const [tip = '', checkedOutIn = ''] = row.split('\0');
+  return { tip, checkedOutIn };
 }
 
 /** Points each ref at its commit, or deletes it, in one transaction. */

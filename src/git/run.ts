@@ -1,6 +1,7 @@
 import { devNull } from 'node:os';
 import { simpleGit } from 'simple-git';
 import { Refusal } from '../agent/refusal.ts';
+import { statIfPresent } from '../files/store.ts';
 
 /** A checkout with its git directory named outright, so that nothing inside the checkout can redirect git. */
 export interface Checkout {
@@ -12,6 +13,7 @@ export interface GitOptions {
   input?: string | Buffer;
   /** Work on this index instead of the checkout's own. */
   indexFile?: string;
+  signal?: AbortSignal;
   /** Exit codes that are answers rather than failures. */
   accept?: (exitCode: number) => boolean;
 }
@@ -31,6 +33,7 @@ export class GitFailure extends Refusal {
 const CONFIG: Record<string, string> = {
   'core.hooksPath': devNull,
   'core.fsmonitor': 'false',
+  'core.ignoreStat': 'false',
   'core.splitIndex': 'false',
   'core.safecrlf': 'false',
   'core.longpaths': 'true',
@@ -53,6 +56,8 @@ const FIXED_ENV = {
 const INHERITED =
   /^(PATH|PATHEXT|HOME\w*|USER\w*|XDG_\w+|TE?MP\w*|SYSTEM\w+|\w*APPDATA|PROGRAM\w+|COMSPEC|SSH_AUTH_SOCK|\w+_PROXY|SSL_CERT_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/i;
 
+const EXIT_GRACE_MS = 200;
+
 let inherited: Record<string, string | undefined> | undefined;
 
 /** The only place that starts git. */
@@ -61,6 +66,7 @@ export async function runGit(
   args: string[],
   options: GitOptions = {},
 ): Promise<{ stdout: Buffer; exitCode: number }> {
+  if (!statIfPresent(checkout.root)) throw new GitFailure('other', `${checkout.root} has been moved or deleted.`);
   inherited ??= Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
   const env = {
     ...inherited,
@@ -71,10 +77,12 @@ export async function runGit(
   let outcome = { stdout: Buffer.alloc(0), stderr: '', exitCode: -1 };
   await simpleGit({
     baseDir: checkout.root,
+    abort: options.signal,
     config: Object.entries(CONFIG).map((entry) => entry.join('=')),
     allowConfig: Object.keys(CONFIG).map((key) => key.toLowerCase()),
     allowEnvironment: Object.keys(env),
-    completion: { onClose: true, onExit: false },
+    // A filter that git started can hold its pipes open after git itself has been stopped.
+    completion: { onClose: true, onExit: options.signal ? EXIT_GRACE_MS : false },
     // An empty Buffer, unlike an empty string, still makes simple-git close stdin.
     input: () => Buffer.from(options.input ?? ''),
     // The exit code decides, below: simple-git would call a silent failure a success.

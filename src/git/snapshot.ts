@@ -1,97 +1,71 @@
-import { copyFile, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { type FileStore, statIfPresent } from '../files/store.ts';
 import { type Checkout, git, gitFields, nulTerminated } from './run.ts';
-import { withScratch } from './scratch.ts';
+import { type Stage, withStagedFiles } from './stage.ts';
 import { commitTree, setEntries } from './trees.ts';
 
 const MAX_UNTRACKED_BYTES = 50 * 2 ** 20;
+const MAX_NAMES_IN_NOTICE = 5;
 
 export interface Snapshot {
   commit: string;
-  /** What the user should know about it. */
+  /** What the user and the agent should know about it. */
   notices: string[];
 }
 
-type OwnCheckout = Required<Checkout>;
-
 /** Commits what the user sees (staged, unstaged, untracked and unsaved) without touching their index or HEAD. */
-export async function takeSnapshot(checkout: OwnCheckout, store: FileStore): Promise<Snapshot> {
+export async function takeSnapshot(checkout: Required<Checkout>, store: FileStore): Promise<Snapshot> {
   const [head, { tree, notices }] = await Promise.all([
     git(checkout, ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], { accept: (code) => code === 1 }),
-    writeWorkingTree(checkout, { store, maxUntrackedBytes: MAX_UNTRACKED_BYTES }),
+    withStagedFiles(checkout, { maxUntrackedBytes: MAX_UNTRACKED_BYTES }, async (stage) => {
+      await addUnsaved(checkout, stage.indexFile, store);
+      return { tree: await git(checkout, ['write-tree'], { indexFile: stage.indexFile }), notices: noticesOf(stage) };
+    }),
   ]);
   if (!head) notices.push('This repository has no commits yet, so the subagent started from the files as they are.');
   return { commit: await commitTree(checkout, tree, head || undefined, 'Working state'), notices };
 }
 
-/** Stores a checkout's files as a tree, through a copy of its index. */
-export function writeWorkingTree(
-  checkout: OwnCheckout,
-  options: { store?: FileStore; maxUntrackedBytes?: number } = {},
-): Promise<{ tree: string; notices: string[] }> {
-  return withScratch(async (scratch) => {
-    const indexFile = join(scratch, 'index');
-    await copyIndex(join(checkout.gitDir, 'index'), indexFile);
-    const { paths, notices } = await changedPaths(checkout, indexFile, options.maxUntrackedBytes ?? Infinity);
-    if (paths.length > 0) {
-      const input = nulTerminated(paths);
-      await git(checkout, ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { indexFile, input });
-    }
-    if (options.store) await addUnsaved(checkout, indexFile, options.store);
-    return { tree: await git(checkout, ['write-tree'], { indexFile }), notices };
+function noticesOf({ submodules, repositories, tooLarge }: Stage): string[] {
+  const kinds: [string[], string][] = [
+    [submodules, 'submodules'],
+    [repositories, 'git repositories of their own'],
+    [tooLarge, `untracked files over ${MAX_UNTRACKED_BYTES / 2 ** 20} MB`],
+  ];
+  return kinds.flatMap(([paths, kind]) => {
+    const names =
+      paths.slice(0, MAX_NAMES_IN_NOTICE).join(', ') + (paths.length > MAX_NAMES_IN_NOTICE ? ' and more' : '');
+    return paths.length > 0 ? `The subagent's copy leaves out ${kind}: ${names}.` : [];
   });
 }
 
-async function copyIndex(from: string, to: string): Promise<void> {
-  const stats = statIfPresent(from);
-  if (!stats) return;
-  await copyFile(from, to);
-  // Git re-reads files that are as new as the index. A newer copy would hide an edit made in that instant.
-  await utimes(to, stats.atime, new Date(Math.floor(stats.mtimeMs)));
+/**
+ * A worktree's files as a tree, whatever was committed, staged or untracked there since `start`. Nothing is
+ * too large, and a repository that was made inside it counts as plain files. A submodule's content cannot be held.
+ */
+export function writeWorktree(
+  worktree: Required<Checkout>,
+  start: string,
+): Promise<{ tree: string; submodules: string[] }> {
+  return withStagedFiles(
+    worktree,
+    { keepTracking: start, flattenRepositories: true },
+    async ({ indexFile, submodules }) => ({
+      tree: await git(worktree, ['write-tree'], { indexFile }),
+      submodules,
+    }),
+  );
 }
 
-async function changedPaths(
-  checkout: OwnCheckout,
-  indexFile: string,
-  maxUntrackedBytes: number,
-): Promise<{ paths: string[]; notices: string[] }> {
-  const [tracked, untracked] = await Promise.all([
-    gitFields(checkout, ['diff-files', '-z', '--name-status', '--ignore-submodules'], { indexFile }),
-    gitFields(checkout, ['ls-files', '-z', '--others', '--exclude-standard'], { indexFile }),
-  ]);
-  const deleted: string[] = [];
-  const present: string[] = [];
-  for (let i = 0; i < tracked.length; i += 2) (tracked[i] === 'D' ? deleted : present).push(tracked[i + 1] ?? '');
-  // Removed by name, because a folder or a link may now stand where such a path led.
-  if (deleted.length > 0) {
-    await git(checkout, ['update-index', '--force-remove', '-z', '--stdin'], {
-      indexFile,
-      input: nulTerminated(deleted),
-    });
-  }
-  const notices: string[] = [];
-  for (const path of untracked) {
-    if (path.endsWith('/')) notices.push(`${path} was left out: it is a git repository of its own.`);
-    else if ((statIfPresent(join(checkout.root, path))?.size ?? 0) <= maxUntrackedBytes) present.push(path);
-    else notices.push(`${path} was left out: it is untracked and over ${maxUntrackedBytes / 2 ** 20} MB.`);
-  }
-  return { paths: present, notices };
-}
-
-async function addUnsaved(checkout: OwnCheckout, indexFile: string, store: FileStore): Promise<void> {
+async function addUnsaved(checkout: Checkout, indexFile: string, store: FileStore): Promise<void> {
   const unsaved = store.unsavedPaths().filter((path) => isInside(checkout.root, path));
   if (unsaved.length === 0) return;
   const paths = unsaved.map((path) => shortPath(checkout.root, path));
   // Only what the index now holds: that leaves out ignored files and those of other repositories.
   const listing = ['ls-files', '-z', '--stage', '--', ...paths.map((path) => `:(literal)${path}`)];
-  const modes = new Map(
-    (await gitFields(checkout, listing, { indexFile })).map((row) => [
-      row.slice(row.indexOf('\t') + 1),
-      row.slice(0, 6),
-    ]),
-  );
+  const rows = await gitFields(checkout, listing, { indexFile });
+  const modes = new Map(rows.map((row) => [row.slice(row.indexOf('\t') + 1), row.slice(0, 6)]));
   const notOnDisk = paths.filter((path) => !statIfPresent(join(checkout.root, path)));
   const ignored = new Set(await ignoredAmong(checkout, notOnDisk));
   for (const path of notOnDisk) if (!ignored.has(path)) modes.set(path, '100644');
@@ -108,6 +82,7 @@ async function addUnsaved(checkout: OwnCheckout, indexFile: string, store: FileS
   await setEntries(checkout, indexFile, entries.flat());
 }
 
+/** Those of `paths` that git ignores, so that no snapshot holds them. */
 export async function ignoredAmong(checkout: Checkout, paths: string[]): Promise<string[]> {
   if (paths.length === 0) return [];
   // 1 is "none of them"; 128 is a path inside a submodule, after which the answer so far stands.

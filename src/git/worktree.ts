@@ -28,11 +28,16 @@ function inTurn<T>({ commonDir }: Repository, work: () => Promise<T>): Promise<T
 }
 
 /** Checks `commit` out at `path`, detached. */
-export async function addWorktree(repository: Repository, path: string, commit: string): Promise<void> {
+export async function addWorktree(
+  repository: Repository,
+  path: string,
+  commit: string,
+  signal?: AbortSignal,
+): Promise<void> {
   await removeWorktree(repository, path);
   await mkdir(dirname(path), { recursive: true });
   await inTurn(repository, () => git(repository, ['worktree', 'add', '--no-checkout', '--detach', path, commit]));
-  await git(worktreeAt(repository, path), ['read-tree', '--reset', '-u', commit]);
+  await git(worktreeAt(repository, path), ['read-tree', '--reset', '-u', commit], { signal });
 }
 
 /** Puts a worktree on `branch`, whose tip must hold the files that it has. They are not touched. */

@@ -13,12 +13,26 @@ const STATUS_OF_TYPE: Record<string, number> = {
   overloaded_error: 529,
 };
 
+interface Context {
+  baseUrl: string;
+  model: string;
+  /** Of a response that held no message. */
+  contentType?: string;
+}
+
 /** Says what went wrong in words that a user can act on, and whether trying again can help. */
-export function faultOf(error: unknown, { baseUrl, model }: { baseUrl: string; model: string }): ModelFault {
+export function faultOf(error: unknown, { baseUrl, model, contentType }: Context): ModelFault {
   const { host } = new URL(baseUrl);
   if (error instanceof APIConnectionTimeoutError) return { kind: 'transient', reason: `${host} stopped responding.` };
   if (error instanceof APIConnectionError) {
     return { kind: 'transient', reason: `The connection to ${host} failed${causeOf(error)}.`, fix: 'settings' };
+  }
+  if (contentType && !contentType.includes('event-stream')) {
+    return {
+      kind: 'fatal',
+      reason: `${host} answered with ${contentType}, not a stream of messages. Check offshoot.baseUrl.`,
+      fix: 'settings',
+    };
   }
   if (!(error instanceof APIError)) return { kind: 'transient', reason: `The reply from ${host} was cut off.` };
 

@@ -30,10 +30,14 @@ let current: Anthropic | undefined;
 
 export async function send(baseUrl: string, key: string, request: ModelRequest): Promise<Attempt> {
   let begun: Anthropic.Message | undefined;
+  let contentType: string | undefined;
   try {
     if (current?.baseURL !== baseUrl || current.apiKey !== key) current = clientFor(baseUrl, key);
-    const message = await current.messages
-      .stream(paramsOf(request), { signal: request.signal })
+    const stream = current.messages.stream(paramsOf(request), { signal: request.signal });
+    const message = await stream
+      .on('connect', () => {
+        contentType = stream.response?.headers.get('content-type') ?? undefined;
+      })
       .on('streamEvent', (_event, snapshot) => {
         begun = snapshot;
       })
@@ -46,7 +50,7 @@ export async function send(baseUrl: string, key: string, request: ModelRequest):
       stopReason: message.stop_reason ?? 'end_turn',
     };
   } catch (error) {
-    const fault = faultOf(error, { baseUrl, model: request.model });
+    const fault = faultOf(error, { baseUrl, model: request.model, contentType: begun ? undefined : contentType });
     return {
       // Half a call may not even parse.
       blocks: begun?.content?.filter(({ type }) => type !== 'tool_use').flatMap(blockOf) ?? [],
@@ -98,10 +102,15 @@ function blockOf(block: Anthropic.ContentBlock): ReplyBlock[] {
     case 'redacted_thinking':
       return [{ type: 'redacted_thinking', data: block.data }];
     case 'tool_use':
-      return [{ type: 'tool_use', id: block.id, name: block.name, input: block.input ?? {} }];
+      return [{ type: 'tool_use', id: block.id, name: block.name, input: wellFormed(block.input ?? {}) }];
     default:
       return [];
   }
+}
+
+/** Half a surrogate pair in the history would make the service refuse every later request. */
+function wellFormed(input: unknown): unknown {
+  return JSON.parse(JSON.stringify(input), (_key, value) => (typeof value === 'string' ? value.toWellFormed() : value));
 }
 
 /** A gateway may leave out any of these. */

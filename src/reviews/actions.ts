@@ -65,7 +65,7 @@ export function fixFinding(desk: Desk, id: string, caller: Caller): Launch {
   const launch = supervisor.start(task, caller);
   findings.change(id, { fixRunId: launch.id });
   const done = launch.done.then(async (result) => {
-    if (from && result.hasChanges) await proposals.discard(from, 'superseded').catch(() => {});
+    if (from && result.hasChanges) await proposals.supersede(from);
     return result;
   });
   return { id: launch.id, done };

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Ending } from '../agent/events.ts';
 import { formatDuration } from './labels.ts';
 
-// Work is aborted with the `Ending` that it should report. Each function here returns what undoes it.
+// Work is aborted with the `Ending` that it should report.
 
 export const STOPPED: Ending = { status: 'cancelled' };
 export const INTERRUPTED: Ending = { status: 'cancelled', reason: 'Interrupted when the window closed or reloaded.' };
@@ -16,7 +16,7 @@ export function wideController(): AbortController {
   return controller;
 }
 
-/** Passes on an abort from above, which may be a caller's own signal with any reason. */
+/** Passes on an abort from above, which may be a caller's own signal with any reason. Returns what undoes it. */
 export function abortWith(controller: AbortController, signal: AbortSignal | undefined): () => void {
   const stop = (): void => controller.abort(signal?.reason === INTERRUPTED ? INTERRUPTED : STOPPED);
   if (signal?.aborted) stop();
@@ -31,4 +31,14 @@ export function abortAfter(controller: AbortController, timeoutMs: number = MAX_
   };
   const timer = setTimeout(() => controller.abort(late), Math.min(timeoutMs, MAX_TIMER_MS));
   return () => clearTimeout(timer);
+}
+
+/** `work`, unless the signal aborts first. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = (): void => reject(signal.reason);
+    if (signal.aborted) stop();
+    signal.addEventListener('abort', stop);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
+  });
 }

@@ -116,7 +116,7 @@ async function requestOnce(options: StepOptions, signal: AbortSignal): Promise<A
 function recordReply(transcript: Transcript, blocks: ReplyBlock[], stopReason: string): Step {
   if (stopReason === 'refusal')
     return end({ status: 'failed', reason: 'The model declined this request.', fix: 'new-chat' });
-  transcript.emit({ type: 'reply', blocks });
+  transcript.emit({ type: 'reply', blocks, ...(stopReason === 'max_tokens' && { cut: true }) });
   if (stopReason === 'model_context_window_exceeded') {
     return end({
       status: 'failed',
@@ -128,5 +128,10 @@ function recordReply(transcript: Transcript, blocks: ReplyBlock[], stopReason: s
   // A call that was cut off still parses, so calls run only when the model itself stopped for them.
   if (stopReason === 'tool_use' && calls.length > 0) return { kind: 'calls', calls };
   const finished = calls.length === 0 && ['end_turn', 'stop_sequence', 'tool_use'].includes(stopReason);
-  return finished ? end({ status: 'completed' }) : { kind: 'unfinished', calls };
+  if (!finished) return { kind: 'unfinished', calls };
+  return end(
+    transcript.lastWords
+      ? { status: 'completed' }
+      : { status: 'completed', reason: 'The model ended without a reply.' },
+  );
 }

@@ -17,11 +17,10 @@ export class Transcript {
   usage: Charge = { tokens: 0 };
   /** The window that is running a turn, if one is. */
   runningIn: string | undefined;
-  /** What it has said in this turn since its last tool call. */
-  answer = '';
-  /** The last thing it said in this turn, final or not. */
+  /** What it has said in this turn since its last tool call or, if that is nothing, the last thing before. */
   lastWords = '';
 
+  #answer = '';
   readonly #stored: TranscriptEvent[] = [];
   /** What has happened since the last reply and is not stored. */
   #live: LiveEvent[] = [];
@@ -63,14 +62,14 @@ export class Transcript {
   #apply(event: TranscriptEvent): void {
     this.#stored.push(event);
     applyToHistory(this.history, event);
-    if (event.type === 'turn_started') [this.runningIn, this.answer, this.lastWords] = [event.window, '', ''];
+    if (event.type === 'turn_started') [this.runningIn, this.#answer, this.lastWords] = [event.window, '', ''];
     if (event.type === 'turn_ended') [this.runningIn, this.#live] = [undefined, []];
     if (event.type === 'charged') this.usage = addCharges(this.usage, event.charge);
     if (event.type === 'input' && event.deliveryId) this.delivered.add(event.deliveryId);
     if (event.type === 'reply') {
-      const text = textOf(event.blocks).trim();
-      this.answer = callsOf(event.blocks).length > 0 ? '' : `${this.answer}\n\n${text}`.trim();
-      this.lastWords = this.answer || text || this.lastWords;
+      const text = textOf(event.blocks);
+      this.#answer = callsOf(event.blocks).length > 0 ? '' : this.#answer + text + (event.cut ? '' : '\n\n');
+      this.lastWords = this.#answer.trim() || text.trim() || this.lastWords;
       this.#live = [];
     }
     this.listeners.notify(event);

@@ -85,7 +85,8 @@ export function applyToView(view: View, event: TranscriptEvent | LiveEvent): voi
       view.running = false;
       for (const id of view.openCalls.keys()) updateCall(id, { state: 'failed', result: 'Interrupted.' });
       view.openCalls.clear();
-      if (event.ending.status !== 'completed') items.push({ kind: 'ending', ending: event.ending });
+      if (event.ending.status !== 'completed' || event.ending.reason)
+        items.push({ kind: 'ending', ending: event.ending });
       break;
     case 'opened':
     case 'thinking_dropped':

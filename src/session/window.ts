@@ -10,6 +10,7 @@ const STALE_MS = 60_000;
 /** This window's claim on the work that it starts, so that another window can tell running from abandoned. */
 export class WindowLease {
   readonly id = `${process.pid}-${randomBytes(4).toString('hex')}`;
+  readonly #watched = new Map<string, { beat: number; at: number; silentMs: number }>();
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(private readonly folder: string) {}
@@ -26,7 +27,14 @@ export class WindowLease {
   /** The pid shows a crash at once; the heartbeat guards against a pid that has been reused. */
   isAlive(id: string): boolean {
     if (id === this.id) return true;
-    if (Date.now() - (statIfPresent(join(this.folder, id))?.mtimeMs ?? 0) > STALE_MS) return false;
+    const beat = statIfPresent(join(this.folder, id))?.mtimeMs;
+    if (beat === undefined) return false;
+    // Counted in checks that saw no new beat, not by the clock, which also runs while the machine sleeps.
+    const last = this.#watched.get(id);
+    const now = performance.now();
+    const silentMs = last?.beat === beat ? last.silentMs + Math.min(now - last.at, HEARTBEAT_MS) : 0;
+    this.#watched.set(id, { beat, at: now, silentMs });
+    if (silentMs > STALE_MS) return false;
     try {
       return process.kill(Number.parseInt(id, 10), 0);
     } catch (error) {

@@ -29,5 +29,5 @@ export async function environmentFor(platform: Platform): Promise<NodeJS.Process
 
 /** A place in the user's own folders, where tools go through the editor's buffers. */
 export async function placeInCheckout(platform: Platform, site: Site, seen: Place['seen'] = new Map()): Promise<Place> {
-  return { ...site, store: platform.store, env: await environmentFor(platform), seen };
+  return { ...site, store: platform.store, isOriginal: true, env: await environmentFor(platform), seen };
 }

@@ -1,12 +1,14 @@
 import { resolve } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { type Accepted, applyFiles } from '../changes/accept.ts';
-import { forget, moveBase, type Proposal, propose, retire, treeIn } from '../changes/proposal.ts';
+import { keepLeftOut } from '../changes/left-out.ts';
+import { forget, moveBase, type Proposal, propose, retire, workOf } from '../changes/proposal.ts';
 import { shortPath } from '../files/paths.ts';
 import { diskStore, type FileStore } from '../files/store.ts';
 import { type ChangedFile, commitEntries, patchBetween } from '../git/trees.ts';
 import { isWhole, worktreeAt } from '../git/worktree.ts';
 import type { Ledger } from './ledger.ts';
+import { containedIn, sinceAccepted } from './lineage.ts';
 import { type Fate, holderOf, isActive, type Placement, pendingProposal, type Run } from './run.ts';
 
 const KEEP_SETTLED_MS = 30 * 24 * 3600_000;
@@ -27,7 +29,10 @@ export class Proposals {
   ) {}
 
   /** Turns what is in a run's worktree into its proposal, or cleans up if that is nothing. Gives notices. */
-  async collect(run: Run, { untouched = false } = {}): Promise<string[]> {
+  async collect(
+    run: Run,
+    { untouched = false, written = [] }: { untouched?: boolean; written?: string[] } = {},
+  ): Promise<string[]> {
     const { placement } = run;
     if (!placement) return [];
     const holder = holderOf(run, placement);
@@ -38,9 +43,10 @@ export class Proposals {
       await retire(holder, old);
       return [];
     }
-    const { tree, notices } = await treeIn(holder, start);
-    if (old?.tree === tree && isWhole(worktreeAt(placement.repository, placement.worktreePath))) return notices;
-    const proposal = await propose(holder, base, tree);
+    const work = await workOf(holder, start, old?.branch);
+    const notices = await keepLeftOut(holder, written, work.submodules);
+    if (old?.tree === work.tree && isWhole(worktreeAt(placement.repository, placement.worktreePath))) return notices;
+    const proposal = await propose(holder, base, work);
     if (proposal || old) this.ledger.record({ type: 'proposed', id: run.id, proposal });
     if (!proposal) await retire(holder, old);
     return notices;
@@ -60,9 +66,11 @@ export class Proposals {
   }
 
   accept(id: string, paths?: string[]): Promise<Accepted> {
-    return this.#exclusive(id, (run) => {
+    return this.#exclusive(id, async (run) => {
       const found = pendingOf(run);
-      return this.#apply(found, paths ? chosenFiles(found, paths) : found.proposal.files);
+      const outcome = await this.#apply(found, paths ? chosenFiles(found, paths) : found.proposal.files);
+      for (const earlier of run.fate ? containedIn(this.ledger, run) : []) await this.supersede(earlier.id);
+      return outcome;
     });
   }
 
@@ -75,10 +83,19 @@ export class Proposals {
   }
 
   /** Does nothing if the run has no pending proposal. */
-  discard(id: string, fate: Fate = 'discarded'): Promise<void> {
+  discard(id: string): Promise<void> {
     return this.#exclusive(id, async (run) => {
-      if (pendingProposal(run)) await this.#settle(pendingOf(run), fate);
+      if (pendingProposal(run)) await this.#settle(pendingOf(run), 'discarded');
     });
+  }
+
+  /** Withdraws a proposal that a later one holds or replaces. One that the user has taken up or edited is left. */
+  async supersede(id: string): Promise<void> {
+    const head = this.ledger.find(id)?.proposal?.head;
+    const withdraw = async (run: Run): Promise<void> => {
+      if (head && pendingProposal(run)?.head === head) await this.#settle(pendingOf(run), 'superseded');
+    };
+    await this.#exclusive(id, withdraw).catch(() => {});
   }
 
   async patch(id: string, paths?: string[]): Promise<string> {
@@ -106,7 +123,11 @@ export class Proposals {
   async #apply(found: Pending, files: ChangedFile[], into?: Placement): Promise<Accepted> {
     const { run, placement, proposal } = found;
     const target = into ? worktreeAt(into.repository, into.worktreePath) : placement.repository;
-    const outcome = await applyFiles(target, into ? diskStore(this.store.encodingOf) : this.store, files);
+    const outcome = await applyFiles(
+      target,
+      into ? diskStore(this.store.encodingOf) : this.store,
+      await sinceAccepted(this.ledger, run, files),
+    );
     if (outcome.applied.length === 0) return outcome;
     const all = files.length === proposal.files.length;
     let { base } = proposal;

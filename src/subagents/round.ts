@@ -1,7 +1,8 @@
 import { mkdir } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
-import type { Account } from '../agent/budget.ts';
-import type { Ending, InputEvent } from '../agent/events.ts';
+import { type Account, estimateTokens } from '../agent/budget.ts';
+import type { Ending, InputEvent, LoopEvent } from '../agent/events.ts';
+import { sizeOf } from '../agent/history.ts';
 import type { Step } from '../agent/loop.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
@@ -20,6 +21,10 @@ import type { Report } from './report.ts';
 import { type Placement, pendingProposal, type Run } from './run.ts';
 import type { Seat } from './slots.ts';
 import { startWorker } from './worker-process.ts';
+
+const ALWAYS_SHOWN_CHARS = 600;
+/** How much of the remaining tokens the results of one reply may take. */
+const MAX_BATCH_SHARE = 0.8;
 
 /** One stretch of a run's work, from a start or a resume to an ending. */
 export interface Round {
@@ -58,7 +63,7 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
   const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site);
   const hostTools = [...round.hostTools, ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : [])];
 
-  tellOnce(transcript, environmentNote(site.roots));
+  tellOnce(transcript, [environmentNote(site.roots), ...run.notices].join('\n'));
   let unfiled = round.report;
   const owesAnswer = (): boolean => {
     if (unfiled && unfiled.value === undefined) {
@@ -98,7 +103,7 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
   };
   // The model takes longer to answer than the worktree and the process take to come up, so it is asked first.
   let firstStep: Promise<Step> | undefined = track(nextStep());
-  const checkedOut = track(run.placement ? checkOut(run, run.placement, site.cwd) : Promise.resolve());
+  const checkedOut = track(run.placement ? checkOut(run, run.placement, signal) : Promise.resolve());
 
   const services: HostServices = {
     async step() {
@@ -124,7 +129,7 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
         hostTools: hostTools.map(({ name, effect }) => ({ name, effect })),
       },
       services,
-      emit: (event) => transcript.emit(event),
+      emit: (event) => transcript.emit(affordable(event, round)),
       signal,
     });
     onForked(worker.pid);
@@ -136,8 +141,19 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
   }
 }
 
-async function checkOut(run: Run, { repository, worktreePath, start }: Placement, cwd: string): Promise<void> {
-  const resumes = pendingProposal(run) && isWhole(worktreeAt(repository, worktreePath));
-  if (!resumes) await addWorktree(repository, worktreePath, start);
-  await mkdir(cwd, { recursive: true });
+async function checkOut(run: Run, { repository, worktreePath, start }: Placement, signal: AbortSignal): Promise<void> {
+  const proposal = pendingProposal(run);
+  if (!proposal || !isWhole(worktreeAt(repository, worktreePath))) {
+    await addWorktree(repository, worktreePath, proposal?.head ?? start, signal);
+  }
+  await mkdir(workingDirectoryOf(run), { recursive: true });
+}
+
+/** Holds back a result that would leave no room to report, so that a wide batch of reads cannot end a run empty-handed. */
+function affordable(event: LoopEvent, { account, transcript }: Round): LoopEvent {
+  if (event.type !== 'tool_result' || event.text.length < ALWAYS_SHOWN_CHARS) return event;
+  if (estimateTokens(transcript.history.newBytes + sizeOf(event.text)) <= account.tokensLeft * MAX_BATCH_SHARE)
+    return event;
+  const note = '[The rest is left out: it would use up your budget. Ask for less, or report what you have.]';
+  return { ...event, text: `${event.text.slice(0, ALWAYS_SHOWN_CHARS / 2)}\n${note}` };
 }

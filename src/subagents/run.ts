@@ -12,6 +12,7 @@ export const Placement = z.object({
   worktreePath: z.string(),
   base: z.string(),
   start: z.string(),
+  from: z.string().optional(),
 });
 export type Placement = z.infer<typeof Placement>;
 
@@ -110,7 +111,7 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       return {
         placement: event.placement,
         notices: event.notices,
-        ...(run.fate && { proposal: undefined, fate: undefined }),
+        ...(run.fate && { proposal: undefined, fate: undefined, acceptedPaths: [] }),
       };
     case 'started':
       return { status: 'running', startedAt: event.at };

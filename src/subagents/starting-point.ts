@@ -7,6 +7,7 @@ import { diskStore, type FileStore, statIfPresent } from '../files/store.ts';
 import { findRepository, type Repository } from '../git/repository.ts';
 import { takeSnapshot } from '../git/snapshot.ts';
 import { worktreeAt } from '../git/worktree.ts';
+import { untilAborted } from '../session/abort.ts';
 import type { Ledger } from './ledger.ts';
 import type { Platform } from './platform.ts';
 import type { Proposals } from './proposals.ts';
@@ -44,8 +45,9 @@ export class StartingPoints {
   ) {}
 
   /** Fixes what a run starts from. That is done at once, so that time in the queue does not change it. */
-  async place(run: Run, parent: Run | undefined, from: string | undefined): Promise<void> {
-    const point = run.inPlace ? undefined : await this.#pointFor(run, parent, from);
+  async place(run: Run, parent: Run | undefined, from: string | undefined, signal: AbortSignal): Promise<void> {
+    // A snapshot may be shared, so Stop leaves it running and only stops waiting.
+    const point = run.inPlace ? undefined : await untilAborted(this.#pointFor(run, parent, from), signal);
     if (point) {
       const { notices, ...rest } = point;
       const worktreePath = join(this.platform.storageDir, 'worktrees', `offshoot-${run.id}`);
@@ -59,7 +61,7 @@ export class StartingPoints {
   }
 
   async #pointFor(run: Run, parent: Run | undefined, from: string | undefined): Promise<StartingPoint | undefined> {
-    if (pendingProposal(run)) return pointAfter(run);
+    if (pendingProposal(run)) return run.placement && { ...run.placement, notices: [] };
     const inherited = from ? pointAfter(await this.proposals.refreshed(from)) : undefined;
     return inherited ?? (parent?.placement ? this.#ofWorktree(parent.placement) : this.#ofUser(run.folder));
   }
@@ -97,7 +99,7 @@ async function pointAt(repository: Repository, checkout: Repository, store: File
 }
 
 /** A run's proposal, to build on. Nothing if it has none, or if the user's own files now hold it. */
-function pointAfter({ placement, proposal, fate }: Run): StartingPoint | undefined {
+function pointAfter({ id, placement, proposal, fate }: Run): StartingPoint | undefined {
   if (!placement || !proposal || fate === 'accepted') return undefined;
-  return { repository: placement.repository, base: proposal.base, start: proposal.head, notices: [] };
+  return { repository: placement.repository, base: proposal.base, start: proposal.head, from: id, notices: [] };
 }

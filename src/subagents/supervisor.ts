@@ -212,7 +212,7 @@ export class Supervisor {
     const releases = [abortWith(controller, options.signal)];
     let ending: Ending;
     try {
-      await this.#points.place(run, options.caller.parent, options.from);
+      await this.#points.place(run, options.caller.parent, options.from, controller.signal);
       await round.seat.sit(controller.signal);
       ledger.record({ type: 'started', id: run.id, at: Date.now() });
       releases.push(abortAfter(controller, options.budget.timeoutMs));

@@ -52,9 +52,8 @@ export class Crew {
     return this.supervisor.parts.proposals.patch(id).then((patch) => this.attach(patch), messageOf);
   }
 
-  /** Withdraws a proposal that a later one holds or replaces. One that the user has taken up again is left. */
-  async supersede(id: string): Promise<void> {
-    await this.supervisor.parts.proposals.discard(id, 'superseded').catch(() => {});
+  supersede(id: string): Promise<void> {
+    return this.supervisor.parts.proposals.supersede(id);
   }
 }
 

@@ -28,8 +28,18 @@ export function defineTool<Input, Target>(parts: Parts<Input, Target>): ToolDefi
     bind: (target) => ({
       name,
       effect,
-      run: async (input, context) =>
-        parts.run(checked(parts.input, withoutNulls(input), `${name} input`), target, context),
+      async run(raw, context) {
+        const given = withoutNulls(raw);
+        const input = checked(parts.input, given, `${name} input`);
+        const output = await parts.run(input, target, context);
+        // Models bring parameters from other products. A `description` is only a label, and is not worth a remark.
+        const ignored = Object.keys(given as object).filter(
+          (key) => !(key in (input as object)) && key !== 'description',
+        );
+        return ignored.length === 0
+          ? output
+          : { ...output, text: `${output.text}\n[${name} does not take, and ignored: ${ignored.join(', ')}.]` };
+      },
     }),
   };
 }

@@ -4,18 +4,15 @@ import { delimiter, join } from 'node:path';
 /** The model's credentials, the editor's private channels, and what would point git at the user's checkout. */
 const WITHHELD = /^(ANTHROPIC_|VSCODE_|ELECTRON_|CODE_SERVER_|NODE_CHANNEL_|GIT_(DIR|WORK_TREE|INDEX_FILE|ASKPASS)$)/i;
 
-/** A shorter key is a placeholder for a local gateway, and would match innocent values. */
-const MIN_SECRET_CHARS = 8;
+/** A short key is a placeholder for a local gateway, such as its name, and is also part of innocent values. */
+const MIN_SECRET_CHARS = 16;
 
 /** The environment of workers and commands: the user's, without the key under any name. */
 export function agentEnvironment(env: NodeJS.ProcessEnv, key?: string): NodeJS.ProcessEnv {
-  const keys = [key, env.ANTHROPIC_API_KEY].filter(
-    (value): value is string => (value?.length ?? 0) >= MIN_SECRET_CHARS,
-  );
-  const kept = Object.entries(env).filter(
-    ([name, value]) => !WITHHELD.test(name) && !keys.some((k) => value?.includes(k)),
-  );
-  return Object.fromEntries(kept);
+  const keys = [key, env.ANTHROPIC_API_KEY].filter((value): value is string => !!value);
+  const holdsKey = (value = ''): boolean =>
+    keys.some((each) => (each.length < MIN_SECRET_CHARS ? value === each : value.includes(each)));
+  return Object.fromEntries(Object.entries(env).filter(([name, value]) => !WITHHELD.test(name) && !holdsKey(value)));
 }
 
 /** On Windows, the `bash` on PATH is usually WSL's, which sees another file system; Git's own is wanted. */

@@ -20,6 +20,8 @@ export interface Place extends Site {
   store: FileStore;
   /** What commands inherit. */
   env: NodeJS.ProcessEnv;
+  /** The files are the user's own, not a copy, so what is overwritten here is lost. */
+  isOriginal?: boolean;
   /** A digest of each file as this agent last saw it. */
   seen: Map<string, string>;
 }

@@ -54,6 +54,7 @@ export function replaceText(text: string, find: string, replacement: string, all
 function hint(text: string, needle: string): string {
   const squeeze = (value: string): string => value.replace(/\s+/g, '');
   if (/^\d+\t/.test(needle)) return 'Leave out the line numbers that Read puts before each line.';
+  if (/\r(?!\n)/.test(text)) return 'The file ends lines with a lone carriage return: change one line at a time.';
   if (squeeze(text).includes(squeeze(needle))) return 'It differs only in whitespace: copy the indentation exactly.';
   return 'Read the file again and copy the text exactly.';
 }

@@ -31,7 +31,15 @@ export function scopeOf(place: Place, path: string, glob: string | undefined): S
   const base = stats.isDirectory() ? target : dirname(target);
   const negated = glob.startsWith('!');
   const pattern = negated ? glob.slice(1) : glob;
-  const matches = picomatch(pattern.includes('/') ? pattern : `**/${pattern}`, { dot: true });
+  // Commas outside braces make a list, and parentheses outside an extglob are part of a name, as in `app/(auth)`.
+  const patterns = pattern
+    .split(/\s*,\s*(?![^{]*})/)
+    .filter(Boolean)
+    .map((each) => each.replace(/(?<![\\@!?*+])\(([^()]*)\)/g, '\\($1\\)'));
+  const matches = picomatch(
+    patterns.map((each) => (each.includes('/') ? each : `**/${each}`)),
+    { dot: true },
+  );
   const names = (file: string): string[] => [shortPath(base, file), shortPath(place.cwd, file), file];
   return { target, includes: (file) => names(file).some((name) => matches(name)) !== negated };
 }

@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,14 +11,18 @@ import type { Place } from './place.ts';
 export const MAX_COMMAND_OUTPUT_BYTES = 50 * 2 ** 20;
 const GRACE_MS = 500;
 
+/** A process that has left the command's group still carries its mark, which Linux lets the watcher see. */
+const KILL_STRAYS = 'kill -KILL $(grep -lszx "OFFSHOOT_COMMAND=$2" /proc/[0-9]*/environ | cut -d/ -f3)';
+
 /**
  * The shell's stdin is a lifeline: a watcher waits for it to close, then kills all that the command started.
  * The kernel closes it when this process dies, however it dies, so no command outlives its agent.
  */
 const WRAPPER = [
   'exec 3<&0 </dev/null 2>&1',
-  '{ read -r -u 3 _; [[ $OSTYPE == linux* ]] && pkill -KILL -s $$; kill -KILL 0; } >/dev/null 2>&1 & disown',
+  `{ read -r -u 3 _; ${KILL_STRAYS}; kill -KILL 0; } >/dev/null 2>&1 & disown`,
   'exec 3<&-',
+  'export OFFSHOOT_COMMAND=$2',
   'eval "set --; $1"',
 ].join('; ');
 
@@ -32,7 +37,7 @@ export async function runCommand(
   { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
 ): Promise<CommandResult> {
   signal.throwIfAborted();
-  const child = spawn(place.shell, ['-c', WRAPPER, 'bash', command], {
+  const child = spawn(place.shell, ['-c', WRAPPER, 'bash', command, randomUUID()], {
     cwd: place.cwd,
     env: { ...place.env, GIT_EDITOR: 'true', GIT_TERMINAL_PROMPT: '0', PAGER: 'cat', NO_COLOR: '1' },
     detached: process.platform !== 'win32',
@@ -56,7 +61,7 @@ export async function runCommand(
   try {
     const [exitCode, killedBy] = await once(child, 'exit');
     child.stdin.destroy();
-    // A daemon that left the session may hold the pipe open for ever.
+    // A daemon that escaped may hold the pipe open for ever.
     await Promise.race([drained, sleep(GRACE_MS, undefined, { ref: false })]);
     return { output: log.text(), end: cutShort ?? (exitCode === null ? { signal: killedBy } : { exitCode }) };
   } catch (error) {

@@ -16,10 +16,10 @@ export const write = defineTool({
     let replaces: string | undefined;
     return changeTextFile(place, context, file_path, (file, path) => {
       const now = file ? digest(file.state) : 'absent';
-      replaces ??= place.seen.get(path) ?? (place.store.unsavedPaths().includes(path) ? 'unseen' : now);
+      replaces ??= place.seen.get(path) ?? (place.isOriginal && file?.text ? 'unseen' : now);
       if (!file) return content;
       if (now !== replaces) {
-        throw new Refusal('The file has changes that you have not seen, so nothing was written. Read it first.');
+        throw new Refusal('The file holds text that you have not seen, so nothing was written. Read it first.');
       }
       return keepEols(file.text, content);
     });

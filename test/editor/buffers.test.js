@@ -39,8 +39,40 @@ describe('in the editor', () => {
       const document = await rig.open('a.txt');
       await rig.type(document, 0, 'unsaved\n');
       rig.calls(call('Write', { file_path: rig.name('a.txt'), content: 'new\n' }));
-      assert.match(await rig.api.chat('Go'), /changes that you have not seen/);
+      assert.match(await rig.api.chat('Go'), /text that you have not seen/);
       assert.equal(document.getText(), `unsaved\n${LINES}`);
+    });
+
+    it('refuses to spoil unsaved text that the encoding cannot hold', async () => {
+      rig.put({ 'a.txt': LINES });
+      const document = await vscode.workspace.openTextDocument(vscode.Uri.file(rig.path('a.txt')), {
+        encoding: 'windows1252',
+      });
+      await rig.type(document, 0, '你好\n');
+      rig.calls(edit('a.txt', 'two', 'TWO'));
+      assert.match(await rig.api.chat('Go'), /windows1252, cannot hold/);
+      assert.equal(document.getText(), `你好\n${LINES}`);
+    });
+
+    it("saves without other extensions' edits, in the active tab or behind it, and even where the editor is read-only", async () => {
+      const meddler = vscode.workspace.onWillSaveTextDocument((event) =>
+        event.waitUntil(Promise.resolve([vscode.TextEdit.insert(new vscode.Position(5, 0), 'meddled')])),
+      );
+      await configure('files.readonlyInclude', { '**/locked.txt': true });
+      try {
+        const files = ['behind.txt', 'active.txt', 'locked.txt'];
+        rig.put(Object.fromEntries(files.map((file) => [file, LINES])));
+        await rig.open('behind.txt');
+        for (const file of files) {
+          await rig.open(file === 'behind.txt' ? 'active.txt' : file);
+          rig.calls(edit(file, 'one', 'ONE'));
+          await rig.api.chat('Go');
+          assert.equal(String(rig.bytes(file)), LINES.replace('one', 'ONE'), file);
+        }
+      } finally {
+        meddler.dispose();
+        await configure('files.readonlyInclude', undefined);
+      }
     });
 
     const forms = {

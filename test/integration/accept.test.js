@@ -72,13 +72,13 @@ describe('accepting', () => {
 
   it('takes as conflicts a deletion of, or an addition over, what the user wrote', async () => {
     const { api, run, folder } = await proposed([
-      call('Bash', { command: 'rm a.txt; echo x >> b.txt; echo x > c.txt; mkdir d; echo x > d/e' }),
+      call('Bash', { command: 'rm a.txt; echo x >> b.txt; echo x > c.txt; mkdir d; echo x > d/e; echo x > z' }),
     ]);
     const elsewhere = scratch();
-    put(folder, { 'a.txt': 'mine\n', 'c.txt': 'mine\n' });
+    put(folder, { 'a.txt': 'mine\n', 'c.txt': 'mine\n', 'z/mine': 'mine\n' });
     rmSync(join(folder, 'b.txt'));
     symlinkSync(elsewhere, join(folder, 'd'));
-    assert.deepEqual(await api.accept(run.id), { applied: [], conflicts: ['a.txt', 'b.txt', 'c.txt', 'd/e'] });
+    assert.deepEqual(await api.accept(run.id), { applied: [], conflicts: ['a.txt', 'b.txt', 'c.txt', 'd/e', 'z'] });
   });
 
   const crlf = (text) => text.replaceAll('\n', '\r\n');
@@ -108,19 +108,6 @@ describe('accepting', () => {
       assert.deepEqual(readFileSync(join(folder, 'b.txt')), Buffer.from(encode(edited)));
     });
   }
-
-  it('puts back what it wrote if a later file cannot be written', async () => {
-    const { api, run, read, folder } = await proposed([
-      edit('a.txt', 'one', 'ONE'),
-      call('Write', { file_path: 'z', content: 'x' }),
-    ]);
-    put(folder, { 'z/mine': 'mine\n' });
-    await assert.rejects(api.accept(run.id), /ENOTEMPTY/);
-    assert.deepEqual(
-      [read('a.txt'), read('z/mine'), (await api.listRuns())[0].files],
-      [LINES, 'mine\n', ['a.txt', 'z']],
-    );
-  });
 
   it('applies two proposals to one file at the same moment', async () => {
     const rig = await proposed([edit('a.txt', 'one', 'ONE')]);

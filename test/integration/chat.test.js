@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { closeHosts, openHost } from '../rig/host.js';
 import { put } from '../rig/repository.js';
@@ -116,12 +117,34 @@ describe('the chat', () => {
 
   it('goes on after an empty reply, a refusal and bad tool input', async () => {
     const replies = [{ text: '' }, { text: 'I will', stopReason: 'refusal' }, [call('Read', { path: 3 })], echo];
-    const { api } = await openHost({
+    const { api, view } = await openHost({
       script: (request) => ((reply) => (typeof reply === 'function' ? reply(request) : reply))(replies.shift()),
     });
     assert.equal(await api.chat('One'), '');
+    assert.match(view().items.at(-1).ending.reason, /without a reply/);
     await assert.rejects(api.chat('Two'), /declined/);
     assert.match(await api.chat('Three'), /Invalid Read input. file_path/);
+  });
+
+  it('joins a reply that the output limit cut, and survives half a surrogate pair in a call', async () => {
+    const replies = [[call('Grep', { pattern: 'a\ud83d' })], { text: 'hello wo', stopReason: 'max_tokens' }, 'rld'];
+    const { api } = await openHost({ script: () => replies.shift() });
+    assert.equal(await api.chat('Hi'), 'hello world');
+  });
+
+  it("does not write over a file of the user's that it has not read", async () => {
+    const write = call('Write', { file_path: 'a.txt', content: 'two\n' });
+    const { api } = await openHost({ script: parts({ Hi: [[write, read, write], echo] }) });
+    assert.match(await api.chat('Hi'), /^The file holds text that you have not seen.*\nChanged a.txt.$/s);
+  });
+
+  it('says so when the address is a web page', async () => {
+    const server = createServer((_, response) =>
+      response.writeHead(200, { 'content-type': 'text/html' }).end('<html>'),
+    );
+    await new Promise((listening) => server.listen(0, '127.0.0.1', listening));
+    const { api } = await openHost({ script: () => '', baseUrl: `http://127.0.0.1:${server.address().port}` });
+    await assert.rejects(api.chat('Hi'), /answered with text\/html.*baseUrl/).finally(() => server.close());
   });
 
   it('works through a gateway, with any model id and either form of its address', async () => {

@@ -14,10 +14,10 @@ const delegate = [call('Agent', { description: 'Work', prompt: 'CHILD' })];
 const echo = ({ results }) => results.map(({ text }) => text).join('\n');
 const soon = { 'retry-after-ms': '1' };
 
-/** A command that never ends, with a child in a process group of its own. `pids` gives worker, shell and children. */
+/** A command that never ends, with a child that detaches itself. `pids` gives worker, shell and children. */
 function endlessCommand() {
   const file = join(scratch(), 'pids');
-  const command = `echo started; sleep 300 & one=$!; set -m; sleep 300 & echo $PPID $$ $one $! > ${file}.tmp; mv ${file}.tmp ${file}; wait`;
+  const command = `echo started; sleep 300 & one=$!; $(command -v setsid) sleep 300 & echo $PPID $$ $one $! > ${file}.tmp; mv ${file}.tmp ${file}; wait`;
   const pids = () => until(() => existsSync(file) && readFileSync(file, 'utf8').trim().split(' ').map(Number));
   return { call: call('Bash', { command }), pids };
 }

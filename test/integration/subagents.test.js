@@ -255,7 +255,8 @@ describe('a subagent', () => {
     });
     const { files, notices } = await rig.api.spawnSubagent({ task: 'T' });
     assert.deepEqual(files, ['y.js']);
-    assert.match(notices.join(), /out\/x.js was left out: git ignores it/);
+    const [, copy] = /git-ignored.*out\/x.js. There is a copy in (.*)\.$/.exec(notices.join());
+    assert.equal(readFileSync(join(copy, 'out/x.js'), 'utf8'), 'new\n');
   });
 
   it('works in the same subfolder as the workspace', async () => {

@@ -4,9 +4,9 @@ import { readdirSync, readFileSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { rgPath } from '@vscode/ripgrep';
 import fc from 'fast-check';
-import { hunksBetween } from '../../src/files/hunks.ts';
-import { diskStore } from '../../src/files/store.ts';
-import { findRipgrep } from '../../src/tools/environment.ts';
+import { hunksBetween, unifiedDiff } from '../../src/files/hunks.ts';
+import { diskStore, writeToDisk } from '../../src/files/store.ts';
+import { agentEnvironment, findRipgrep } from '../../src/tools/environment.ts';
 import { LOCAL_TOOLS } from '../../src/tools/index.ts';
 import { replaceText } from '../../src/tools/replace.ts';
 import { isAlive } from '../rig/processes.js';
@@ -166,9 +166,28 @@ describe('Edit and Write', () => {
     await t.Read({ file_path: 'a.txt' });
     put(t.cwd, { 'a.txt': 'one\nmine\n' });
     await t.Edit({ file_path: 'a.txt', old_string: 'one', new_string: 'two' });
-    await assert.rejects(t.Write({ file_path: 'a.txt', content: 'x' }), /changes that you have not seen/);
+    await assert.rejects(t.Write({ file_path: 'a.txt', content: 'x' }), /text that you have not seen/);
     await t.Read({ file_path: 'a.txt' });
     assert.equal(await t.Write({ file_path: 'a.txt', content: 'x' }), 'Changed a.txt.');
+  });
+
+  it('show a change with three lines around it, at its line', () => {
+    const after = numbered(100).replace('line 50\n', 'fifty\n');
+    assert.equal(
+      unifiedDiff(numbered(100), after),
+      '@@ line 47 @@\n line 47\n line 48\n line 49\n-line 50\n+fifty\n line 51\n line 52\n line 53\n',
+    );
+  });
+
+  it('put back what they wrote if a later file cannot be written', () => {
+    const { cwd, bytes } = toolsIn({ a: 'one', 'z/mine': '' });
+    const state = (text) => ({ kind: 'file', bytes: Buffer.from(text) });
+    const changes = [
+      { path: join(cwd, 'a'), before: state('one'), after: state('two') },
+      { path: join(cwd, 'z'), after: state('x') },
+    ];
+    assert.throws(() => writeToDisk(changes), /ENOTEMPTY/);
+    assert.equal(String(bytes('a')), 'one');
   });
 
   it('find hunks that turn the old lines into the new', () => {
@@ -220,6 +239,16 @@ describe('Glob and Grep', () => {
     await assert.rejects(t.Grep({ pattern: '(' }), /regex parse error/);
   });
 
+  it('take names with brackets, lists of globs, and say what they ignored', async () => {
+    const t = toolsIn({ 'app/(auth)/[id]/page.tsx': 'hit\n', 'a.ts': 'hit\n', 'b.js': 'hit\n' });
+    assert.equal(await t.Glob({ pattern: 'app/(auth)/[id]/*.tsx' }), 'app/(auth)/[id]/page.tsx');
+    assert.equal(await t.Glob({ pattern: '*.{ts,js}, nothing' }), 'a.ts\nb.js');
+    assert.equal(
+      await t.Grep({ pattern: 'hit', glob: '*.js,*.py', type: 'py' }),
+      'b.js:1:hit\n[Grep does not take, and ignored: type.]',
+    );
+  });
+
   it('page their results', async () => {
     const t = toolsIn({ 'a.txt': numbered(250) });
     assert.match(await t.Grep({ pattern: 'line' }), /line 200\n\[50 more.*offset=200/);
@@ -239,6 +268,11 @@ describe('Glob and Grep', () => {
 });
 
 describe('Bash', () => {
+  it('keeps PATH when the key is only a placeholder', () => {
+    const env = { PATH: '/opt/lm-studio/bin', OTHER: 'lm-studio', ANTHROPIC_BASE_URL: 'x' };
+    assert.deepEqual(agentEnvironment(env, 'lm-studio'), { PATH: env.PATH });
+  });
+
   it('gives both streams in order, and the exit code', async () => {
     assert.equal(
       await toolsIn({}).Bash({ command: 'echo a; echo b >&2; printf "\\e[31mc$#\\e[0m\\n"; exit 3' }),

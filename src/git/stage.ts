@@ -1,0 +1,115 @@
+import { copyFile, utimes } from 'node:fs/promises';
+import { join } from 'node:path';
+import { statIfPresent } from '../files/store.ts';
+import { type Checkout, git, nulTerminated, runGit } from './run.ts';
+import { withScratch } from './scratch.ts';
+
+// Paths here are bytes held in Latin-1 strings, so that a name which is not UTF-8 goes back to git as it came.
+
+export interface StageOptions {
+  maxUntrackedBytes?: number;
+  /** A commit whose files count for as long as they are on disk, even if they are now untracked and ignored. */
+  keepTracking?: string;
+  flattenRepositories?: boolean;
+}
+
+/** A temporary index that holds a checkout's files as they are on disk, and what it could not hold. */
+export interface Stage {
+  indexFile: string;
+  submodules: string[];
+  repositories: string[];
+  tooLarge: string[];
+}
+
+const readable = (path: string): string => Buffer.from(path, 'latin1').toString();
+
+/** Works on a copy of the checkout's index, whose record of what is unchanged makes this fast. */
+export function withStagedFiles<T>(
+  checkout: Required<Checkout>,
+  options: StageOptions,
+  use: (stage: Stage) => Promise<T>,
+): Promise<T> {
+  return withScratch(async (scratch) => {
+    const indexFile = join(scratch, 'index');
+    await copyIndex(join(checkout.gitDir, 'index'), indexFile);
+    return use({ indexFile, ...(await stageFiles(checkout, indexFile, options)) });
+  });
+}
+
+async function copyIndex(from: string, to: string): Promise<void> {
+  const stats = statIfPresent(from);
+  if (!stats) return;
+  await copyFile(from, to);
+  // Git re-reads files that are as new as the index. A newer copy would hide an edit made in that instant.
+  await utimes(to, stats.atime, new Date(Math.floor(stats.mtimeMs)));
+}
+
+async function stageFiles(
+  checkout: Checkout,
+  indexFile: string,
+  options: StageOptions,
+): Promise<Omit<Stage, 'indexFile'>> {
+  const { maxUntrackedBytes = Infinity, keepTracking } = options;
+  const output = async (...args: string[]): Promise<string> =>
+    (await runGit(checkout, args, { indexFile })).stdout.toString('latin1');
+  const list = async (...args: string[]): Promise<string[]> => (await output(...args)).split('\0').slice(0, -1);
+  const update = async (flags: string[], paths: string[]): Promise<void> => {
+    const input = Buffer.from(nulTerminated(paths), 'latin1');
+    if (paths.length > 0) await git(checkout, ['update-index', ...flags, '-z', '--stdin'], { indexFile, input });
+  };
+  const stat = (path: string): ReturnType<typeof statIfPresent> =>
+    statIfPresent(Buffer.concat([Buffer.from(`${checkout.root}/`), Buffer.from(path, 'latin1')]));
+  const isFile = (path: string): boolean => stat(path)?.isDirectory() === false;
+
+  const [changes, others, entries, untrackedSince] = await Promise.all([
+    list('diff-files', '-z', '--name-status', '--ignore-submodules'),
+    list('ls-files', '-z', '--others', '--exclude-standard'),
+    output('ls-files', '-z', '--stage', '-v'),
+    keepTracking ? list('diff-index', '-z', '--cached', '--name-only', '--diff-filter=D', keepTracking) : [],
+  ]);
+  const entriesLike = (start: string): string[] =>
+    [...entries.matchAll(new RegExp(`(?:^|\0)${start}[^\t]*\t([^\0]*)`, 'g'))].map((match) => match[1] ?? '');
+  // Git does not look at files marked assume-unchanged or skip-worktree, but the user sees them.
+  const overlooked = entriesLike('[hsS] 1[02]').filter(isFile);
+  const withStatus = (deleted: boolean): string[] =>
+    changes.filter((_, at) => at % 2 === 1 && (changes[at - 1] === 'D') === deleted);
+  // Removed by name, because a folder or a link may now stand where such a path led.
+  await update(['--force-remove'], withStatus(true));
+  await update(['--no-assume-unchanged'], overlooked);
+  await update(['--no-skip-worktree'], overlooked);
+
+  const repositories = others.filter((path) => path.endsWith('/'));
+  const files = others.filter((path) => !path.endsWith('/'));
+  const tooLarge = new Set(files.filter((path) => (stat(path)?.size ?? 0) > maxUntrackedBytes));
+  const inside = options.flattenRepositories
+    ? await Promise.all(repositories.map((path) => filesOf(checkout, path)))
+    : [];
+  await update(
+    ['--add', '--remove', '--replace'],
+    [
+      withStatus(false),
+      overlooked,
+      files.filter((path) => !tooLarge.has(path)),
+      [untrackedSince, ...inside].flat().filter(isFile),
+    ].flat(),
+  );
+  return {
+    submodules: entriesLike('. 160000').map(readable),
+    repositories: repositories.map(readable),
+    tooLarge: [...tooLarge].map(readable),
+  };
+}
+
+/** The files of a repository inside a checkout. The outer git directory lists them, so the inner one's config is never read. */
+async function filesOf(outer: Checkout, folder: string): Promise<string[]> {
+  const inner = { root: join(outer.root, readable(folder)), gitDir: outer.gitDir };
+  const { stdout } = await withScratch((scratch) =>
+    runGit(inner, ['ls-files', '-z', '--others', '--exclude-standard'], { indexFile: join(scratch, 'empty') }),
+  );
+  const paths = stdout
+    .toString('latin1')
+    .split('\0')
+    .slice(0, -1)
+    .map((path) => folder + path);
+  return (await Promise.all(paths.map((path) => (path.endsWith('/') ? filesOf(outer, path) : [path])))).flat();
+}
