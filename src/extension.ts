@@ -1,7 +1,9 @@
 import * as vscode from 'vscode';
+import { watchAgentFiles } from './editor/agent-files.ts';
 import { registerChatView } from './editor/chat-view.ts';
 import { registerCommands } from './editor/commands.ts';
 import { registerDiffs } from './editor/diffs.ts';
+import { FindingThreads } from './editor/finding-threads.ts';
 import { ApiKey } from './editor/key.ts';
 import { editorPlatform } from './editor/platform.ts';
 import { TranscriptPanels } from './editor/transcripts.ts';
@@ -19,14 +21,17 @@ export function activate(context: vscode.ExtensionContext): OffshootApi {
   const api = createApi(host);
   const pageParts = { host, key, extensionUri: context.extensionUri };
   const panels = new TranscriptPanels(pageParts);
+  const threads = new FindingThreads(host);
   context.subscriptions.push(
     log,
     key,
     panels,
+    threads,
+    watchAgentFiles(host),
     registerChatView(pageParts),
     registerTree(host),
     registerDiffs(host),
-    registerCommands({ host, api, key, panels, log }),
+    registerCommands({ host, api, key, panels, threads, log }),
   );
   return api;
 }

@@ -22,9 +22,12 @@ export const STAND_IN_USD_PER_TOKEN = 25e-6;
 /** A request with less room than this could not say anything useful. */
 const MIN_OUTPUT_TOKENS = 64;
 
+/** No token is shorter than a byte, so this is also the most that an estimate can be out by. */
+const BYTES_PER_TOKEN = 3;
+
 /** Errs on the high side for English and code, and is about right for Chinese. */
 export function estimateTokens(bytes: number): number {
-  return Math.ceil(bytes / 3);
+  return Math.ceil(bytes / BYTES_PER_TOKEN);
 }
 
 export function addCharges(a: Charge, b: Charge): Charge {
@@ -91,41 +94,43 @@ export class Account {
   }
 
   /**
-   * Grants a request as much output as every limit allows, or says which limit is spent. While requests in
-   * flight have set aside what this one needs, it waits for them: they mostly use far less.
+   * Grants a request as much output as every limit allows, or says which limit is spent. Requests go side by side
+   * only while their worst cases all fit; otherwise one waits and goes alone. So errors of estimate never add up.
    */
   async admit(quote: Quote, signal: AbortSignal): Promise<Grant | { refused: string }> {
+    const input = weigh(quote.input);
+    const worstInput = { tokens: input.tokens * BYTES_PER_TOKEN, usd: input.usd * BYTES_PER_TOKEN };
+    const usdPerToken = quote.usdPerOutputToken ?? STAND_IN_USD_PER_TOKEN;
     for (;;) {
       signal.throwIfAborted();
       let tokens = quote.maxOutputTokens;
       for (const account of this.#chain) {
-        const room = account.#room(quote, { tokens: 0, usd: 0 });
+        const room = account.#room(usdPerToken, input);
         if (room.tokens < MIN_OUTPUT_TOKENS) return { refused: account.#describe('tokens') };
         if (room.usd < MIN_OUTPUT_TOKENS) return { refused: account.#describe('usd') };
         tokens = Math.min(tokens, room.tokens, room.usd);
       }
       const fits = this.#chain.every((account) => {
-        const room = account.#room(quote, account.#reserved);
+        const room = account.#room(usdPerToken, worstInput, account.#reserved);
         return account.#requestsInFlight === 0 || Math.min(room.tokens, room.usd) >= tokens;
       });
-      if (fits) return this.#reserve(quote, tokens);
+      if (fits)
+        return this.#reserve(
+          { tokens: worstInput.tokens + tokens, usd: worstInput.usd + tokens * usdPerToken },
+          tokens,
+        );
       await this.#nextSettlement(signal);
     }
   }
 
-  /** How many output tokens each limit would leave room for. */
-  #room(quote: Quote, reserved: Amount): Amount {
-    const input = weigh(quote.input);
-    const left = (key: keyof Amount): number => this.#limit[key] - this.#spent[key] - reserved[key] - input[key];
-    return {
-      tokens: Math.floor(left('tokens')),
-      usd: Math.floor(left('usd') / (quote.usdPerOutputToken ?? STAND_IN_USD_PER_TOKEN)),
-    };
+  /** How many output tokens each limit would leave room for, after `taken`. */
+  #room(usdPerToken: number, ...taken: Amount[]): Amount {
+    const left = (key: keyof Amount): number =>
+      taken.reduce((rest, each) => rest - each[key], this.#limit[key] - this.#spent[key]);
+    return { tokens: Math.floor(left('tokens')), usd: Math.floor(left('usd') / usdPerToken) };
   }
 
-  #reserve(quote: Quote, tokens: number): Grant {
-    const worst = weigh(quote.input);
-    add(worst, { tokens, usd: tokens * (quote.usdPerOutputToken ?? STAND_IN_USD_PER_TOKEN) });
+  #reserve(worst: Amount, tokens: number): Grant {
     for (const account of this.#chain) {
       add(account.#reserved, worst);
       account.#requestsInFlight++;

@@ -1,6 +1,9 @@
 import type { Host } from '../host/host.ts';
+import { type Entry, isTeam } from '../subagents/ledger.ts';
 import { isActive, pendingProposal, type Run } from '../subagents/run.ts';
 import { NOT_A_REPOSITORY } from '../subagents/starting-point.ts';
+import type { Team, TeamKind } from '../subagents/team.ts';
+import { canRetry } from '../teams/pipeline.ts';
 import type { Card, CardAction } from '../webview/protocol.ts';
 
 const MAX_FILES_SHOWN = 6;
@@ -10,34 +13,61 @@ const FATE_LABELS = {
   merged: 'Merged into parent',
   superseded: 'Superseded',
 };
+const KIND_LABELS: Record<TeamKind, string> = {
+  parallel: 'parallel',
+  pipeline: 'pipeline',
+  verify: 'generate and verify',
+  best_of: 'best of',
+  review: 'review',
+  findings: 'verification',
+};
 
-/** A run as the chat and the tree both show it. */
-export function cardOf(host: Host, run: Run): Card {
-  const files = (isActive(run) ? undefined : pendingProposal(run))?.files ?? [];
-  const asking = host.approvals.pending.some((approval) => approval.run?.id === run.id);
-  const elsewhere = isActive(run) && run.window !== host.lease.id;
+/** A run or a team as the chat and the tree both show it. */
+export function cardOf(host: Host, entry: Entry): Card {
+  const { id, title, status, startedAt, endedAt, origin } = entry;
+  const teamId = host.ledger.findTeam(origin.parentId ?? '')?.id;
+  const anchor = origin.callId ?? (origin.parentId ? undefined : id);
+  const own = isTeam(entry) ? teamParts(host, entry) : runParts(host, entry);
+  const elsewhere = isActive(entry) && entry.window !== host.lease.id;
+  const card = { id, title, status, startedAt, endedAt, anchor, teamId, usage: host.ledger.totalUsage(id), ...own };
+  return elsewhere ? { ...card, detail: 'In another window', actions: [] } : card;
+}
+
+type Parts = Pick<Card, 'agent' | 'detail' | 'notices' | 'files' | 'fileCount' | 'fate' | 'actions' | 'isTeam'>;
+
+/** The proposal that can be reviewed now. */
+export function reviewable(run: Run): Run['proposal'] {
+  return isActive(run) ? undefined : pendingProposal(run);
+}
+
+function runParts({ approvals, ledger }: Host, run: Run): Parts {
+  const files = reviewable(run)?.files ?? [];
+  const asking = approvals.pending.some((approval) => approval.run?.id === run.id);
+  const team = ledger.findTeam(run.origin.parentId ?? '');
+  const best = team?.kind === 'best_of' && team.outcome?.chosenId === run.id ? 'Best' : undefined;
+  const actions: CardAction[] = files.length > 0 ? ['openChanges', 'acceptAll', 'discard'] : [];
+  if (isActive(run)) actions.push('stopRun');
+  if (run.status === 'out_of_budget' && !run.scratch) actions.push('addBudget');
+  if (run.ending?.reason?.includes(NOT_A_REPOSITORY)) actions.push('initRepository');
   return {
-    id: run.id,
-    anchor: run.origin.callId,
-    title: run.title,
     agent: run.agent,
-    status: run.status,
-    detail: asking ? 'Waiting for your approval' : elsewhere ? 'In another window' : (run.step ?? run.ending?.reason),
-    usage: run.usage,
-    startedAt: run.startedAt,
-    endedAt: run.endedAt,
+    detail: asking ? 'Waiting for your approval' : (run.step ?? run.ending?.reason),
     notices: run.notices,
     files: files.slice(0, MAX_FILES_SHOWN).map(({ path, added, removed }) => ({ path, added, removed })),
     fileCount: files.length,
-    fate: run.fate && !isActive(run) ? FATE_LABELS[run.fate] : undefined,
-    actions: actionsOf(run),
+    fate: isActive(run) ? undefined : run.fate ? FATE_LABELS[run.fate] : best,
+    actions: [...actions, 'openTranscript'],
   };
 }
 
-function actionsOf(run: Run): CardAction[] {
-  if (isActive(run)) return ['stopRun', 'openTranscript'];
-  const actions: CardAction[] = pendingProposal(run) ? ['openChanges', 'acceptAll', 'discard'] : [];
-  if (run.status === 'out_of_budget') actions.push('addBudget');
-  if (run.ending?.reason?.includes(NOT_A_REPOSITORY)) actions.push('initRepository');
-  return [...actions, 'openTranscript'];
+function teamParts({ ledger, findings }: Host, team: Team): Parts {
+  const members = ledger.membersOf(team.id);
+  const ended = members.filter((run) => !isActive(run)).length;
+  const actions: CardAction[] = isActive(team) ? ['stopRun'] : [];
+  if (canRetry(team)) actions.push('retryTeam');
+  if (team.kind === 'best_of' && members.filter(reviewable).length > 1) actions.push('compareAttempts');
+  if (team.kind === 'review' && !isActive(team) && findings.unverified(team.id).length > 0)
+    actions.push('verifyFindings');
+  const detail = isActive(team) ? `${ended} of ${Math.max(team.size, members.length)} done` : team.outcome?.headline;
+  return { isTeam: true, agent: KIND_LABELS[team.kind], detail, notices: [], files: [], fileCount: 0, actions };
 }

@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
-import { MessageText } from '../context-engine/task.ts';
+import { submit } from '../host/chat.ts';
 import type { Host } from '../host/host.ts';
 import { countOf } from '../session/labels.ts';
-import { checked } from '../tools/define.ts';
+import { SLASH_COMMANDS } from '../teams/slash.ts';
 import { Page, type PageParts, type Subject } from './page.ts';
 import { plain } from './platform.ts';
 
@@ -46,20 +46,21 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
   );
 }
 
-export async function showChat(): Promise<void> {
-  await vscode.commands.executeCommand(`${CHAT_VIEW}.focus`);
+export async function showChat(options: { preserveFocus?: boolean } = {}): Promise<void> {
+  await vscode.commands.executeCommand(`${CHAT_VIEW}.focus`, options);
 }
 
-function chatSubject({ chats, mainAgent, platform }: Host): Subject {
+function chatSubject(host: Host): Subject {
+  const { chats, platform } = host;
   const conversation = chats.current;
   return {
     mode: 'chat',
     transcript: conversation.transcript,
     model: platform.settings().model,
     folders: platform.folders(),
-    slashCommands: [],
+    slashCommands: SLASH_COMMANDS,
     owns: ({ conversationId }) => conversationId === conversation.id,
-    send: async (text) => void (await mainAgent.ask(conversation, checked(MessageText.optional(), text, 'message'))),
+    send: async (text) => void (await submit(host, text)),
     stop: () => conversation.stop(),
   };
 }

@@ -1,13 +1,23 @@
 import * as vscode from 'vscode';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { OffshootApi } from '../host/api.ts';
+import { stopWork } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
-import { isActive, pendingProposal, type Run } from '../subagents/run.ts';
+import { rootCaller } from '../subagents/caller.ts';
+import { type Entry, isTeam } from '../subagents/ledger.ts';
+import { isActive, type Run } from '../subagents/run.ts';
+import type { Team } from '../subagents/team.ts';
+import { canRetry, retryPipeline } from '../teams/pipeline.ts';
+import { newAgent } from './agent-files.ts';
+import { reviewable } from './cards.ts';
 import { pickChat, showChat } from './chat-view.ts';
-import { openChanges } from './diffs.ts';
+import { compareAttempts, openChanges } from './diffs.ts';
+import { findingCommands } from './finding-commands.ts';
+import type { FindingThreads } from './finding-threads.ts';
 import type { ApiKey } from './key.ts';
 import { plain } from './platform.ts';
 import { accept, acceptFile, discard } from './proposal-commands.ts';
+import { branchScope, defaultReviewer, pickReviewers, scopeOf, startReview } from './review-commands.ts';
 import { addBudget, askAndMessage, initAndRetry } from './run-commands.ts';
 import { type Target, targetOf } from './target.ts';
 import type { TranscriptPanels } from './transcripts.ts';
@@ -17,33 +27,41 @@ export interface CommandParts {
   api: OffshootApi;
   key: ApiKey;
   panels: TranscriptPanels;
+  threads: FindingThreads;
   log: vscode.LogOutputChannel;
 }
 
 type Command = (...args: unknown[]) => unknown;
 
-export function registerCommands({ host, api, key, panels, log }: CommandParts): vscode.Disposable {
-  const onRun =
-    (fits: (run: Run) => boolean, act: (target: Target) => unknown): Command =>
+export function registerCommands({ host, api, key, panels, threads, log }: CommandParts): vscode.Disposable {
+  const on =
+    (fits: (entry: Entry) => boolean, act: (target: Target) => unknown): Command =>
     async (argument) => {
       const target = await targetOf(host, argument, fits);
       return target && act(target);
     };
-  const any = (): boolean => true;
-  const proposing = (run: Run): boolean => !isActive(run) && !!pendingProposal(run);
+  const onRun = (fits: (run: Run) => unknown, act: (target: Target) => unknown): Command =>
+    on((entry) => !isTeam(entry) && !!fits(entry), act);
+  const onTeam = (fits: (team: Team) => boolean, act: (target: Target) => unknown): Command =>
+    on((entry) => isTeam(entry) && fits(entry), act);
+  const usual = async (): Promise<string[]> => defaultReviewer();
+  const picked = (): Promise<string[] | undefined> => pickReviewers(host);
 
   const commands: Record<string, Command> = {
-    openChat: showChat,
+    openChat: () => showChat(),
     newChat: () => Promise.all([host.chats.show(), showChat()]),
     openEarlierChat: () => pickChat(host),
     setApiKey: () => key.ask(),
     clearApiKey: () => key.clear(),
-    openChanges: onRun(proposing, (target) => openChanges(host, target)),
-    acceptAll: onRun(proposing, ({ id }) => accept(host, api, id)),
-    acceptFile: onRun(proposing, (target) => acceptFile(host, api, target)),
-    discard: onRun(proposing, ({ id }) => discard(host, api, id)),
-    openTranscript: onRun(any, ({ id }) => panels.show(id)),
-    stopRun: onRun(isActive, ({ id }) => host.supervisor.stop(id)),
+    newAgent: () => newAgent(host),
+
+    openChanges: onRun(reviewable, (target) => openChanges(host, target)),
+    acceptAll: onRun(reviewable, ({ id }) => accept(host, api, id)),
+    acceptFile: onRun(reviewable, (target) => acceptFile(host, api, target)),
+    discard: onRun(reviewable, ({ id }) => discard(host, api, id)),
+
+    openTranscript: onRun(Boolean, ({ id }) => panels.show(id)),
+    stopRun: on(isActive, ({ id }) => stopWork(host, id)),
     steer: onRun(isActive, ({ id }) => askAndMessage(host, id)),
     followUp: onRun(
       (run) => !isActive(run),
@@ -57,6 +75,21 @@ export function registerCommands({ host, api, key, panels, log }: CommandParts):
       ({ placement }) => !placement,
       ({ id }) => initAndRetry(host, id),
     ),
+    retryTeam: onTeam(
+      canRetry,
+      ({ id }) =>
+        void host.teams.start(retryPipeline(host.ledger, id), rootCaller(host.platform.settings(), { mail: 'quiet' })),
+    ),
+    compareAttempts: onTeam(
+      ({ kind }) => kind === 'best_of',
+      ({ id }) => compareAttempts(host, id),
+    ),
+
+    review: (...args) => startReview(host, scopeOf(args), usual),
+    reviewWith: (...args) => startReview(host, scopeOf(args), picked),
+    reviewBranch: async (source) => startReview(host, await branchScope(host, source), usual),
+    reviewBranchWith: async (source) => startReview(host, await branchScope(host, source), picked),
+    ...findingCommands(host, threads),
   };
 
   const guarded =

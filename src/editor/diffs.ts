@@ -1,14 +1,17 @@
 import { join } from 'node:path';
 import { basename } from 'node:path/posix';
 import * as vscode from 'vscode';
+import { Refusal } from '../agent/refusal.ts';
 import { type Blob, type ChangedFile, readBlob } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
 import { pendingOf } from '../subagents/proposals.ts';
-import { pendingProposal, type Run } from '../subagents/run.ts';
+import type { Run } from '../subagents/run.ts';
+import { reviewable } from './cards.ts';
 import { uriOf } from './documents.ts';
 import type { Target } from './target.ts';
 
 const SCHEME = 'offshoot';
+const COLUMNS = ['First', 'Second', 'Third'];
 
 /** A URI names its run, path and blob, so what it shows never changes and its tab survives a reload. */
 export function blobUri(run: Run, path: string, blob: Blob | undefined): vscode.Uri {
@@ -37,7 +40,7 @@ export async function openChanges(host: Host, { id, path }: Target): Promise<voi
   ];
   const [first] = files;
   if (first && files.length === 1) {
-    await vscode.commands.executeCommand('vscode.diff', ...sides(first), `${basename(first.path)} (${run.title})`);
+    await vscode.commands.executeCommand('vscode.diff', ...sides(first), `${run.title}: ${basename(first.path)}`);
     return;
   }
   const resources = proposal.files.map((file) => {
@@ -45,6 +48,23 @@ export async function openChanges(host: Host, { id, path }: Target): Promise<voi
     return [uriOf(join(placement.repository.root, file.path)), file.before && before, file.after && after];
   });
   await vscode.commands.executeCommand('vscode.changes', `${run.title} [offshoot ${id}]`, resources);
+}
+
+/** The attempts of a best-of team in columns, the winner first. */
+export async function compareAttempts(host: Host, teamId: string): Promise<void> {
+  const isWinner = ({ id }: Run): number => Number(id === host.ledger.findTeam(teamId)?.outcome?.chosenId);
+  const attempts = host.ledger
+    .membersOf(teamId)
+    .filter(reviewable)
+    .sort((a, b) => isWinner(b) - isWinner(a));
+  if (attempts.length === 0) throw new Refusal('No attempt has changes waiting.');
+  for (const [at, { id }] of attempts.entries()) {
+    // Focusing the group after the last one makes it. Past the third, attempts are tabs of that one.
+    await vscode.commands.executeCommand(`workbench.action.focus${COLUMNS[at] ?? COLUMNS.at(-1)}EditorGroup`);
+    await openChanges(host, { id });
+    await vscode.commands.executeCommand('workbench.action.keepEditor');
+  }
+  await vscode.commands.executeCommand('workbench.action.evenEditorWidths');
 }
 
 /** The proposal's version beside the user's own, which they can edit. */
@@ -78,7 +98,7 @@ export function registerDiffs(host: Host): vscode.Disposable {
 /** A diff that no longer matches its proposal must not stay open beside an Accept button. */
 function closeOutdatedTabs(run: Run | undefined): void {
   if (!run?.proposal && !run?.fate) return;
-  const proposal = run.endedAt === undefined ? undefined : pendingProposal(run);
+  const proposal = reviewable(run);
   const outdated = vscode.window.tabGroups.all
     .flatMap(({ tabs }) => tabs)
     .filter((tab) => {

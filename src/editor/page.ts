@@ -3,6 +3,7 @@ import * as vscode from 'vscode';
 import { messageOf } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
 import type { AnyEvent, Transcript } from '../session/transcript.ts';
+import type { Entry } from '../subagents/ledger.ts';
 import type { Origin } from '../subagents/origin.ts';
 import type { FromPage, PageState, ToPage } from '../webview/protocol.ts';
 import { cardOf } from './cards.ts';
@@ -60,6 +61,7 @@ export class Page implements vscode.Disposable {
       webview.onDidReceiveMessage((message: FromPage) => this.#receive(message)),
       host.ledger.listeners.add((id) => this.#touch(id)),
       host.approvals.listeners.add((approval) => this.#touch(approval.run?.id)),
+      host.findings.listeners.add(({ reviewId }) => this.#touch(reviewId)),
       key.onDidChange(() => this.#checkKey()),
       vscode.workspace.onDidChangeConfiguration(() => this.#touch()),
     ];
@@ -102,7 +104,11 @@ export class Page implements vscode.Disposable {
     const { host } = this.parts;
     const { mode, model, slashCommands, owns, runId } = this.subject();
     const reset = this.#reset;
-    const runs = reset ? host.ledger.all() : [...this.#changed].flatMap((id) => host.ledger.find(id) ?? []);
+    // What is above a run shows its progress and cost, and a team's outcome marks its members.
+    const around = (id: string): Entry[] => [...host.ledger.lineOf(id), ...host.ledger.childrenOf(id)];
+    const runs = reset
+      ? [...host.ledger.teams(), ...host.ledger.all()]
+      : [...new Set([...this.#changed].flatMap(around))];
     const messages: ToPage[] = [
       { type: 'events', reset, events: this.#events },
       { type: 'cards', reset, cards: runs.filter(({ origin }) => owns(origin)).map((run) => cardOf(host, run)) },

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
-import type { Run } from '../subagents/run.ts';
+import type { Entry } from '../subagents/ledger.ts';
 import { targetOfTab, targetOfUri } from './diffs.ts';
 
 /** What a command acts on: a run or team, or one file of a proposal. */
@@ -14,19 +14,19 @@ export interface Target {
 export async function targetOf(
   host: Host,
   argument: unknown,
-  fits: (run: Run) => boolean,
+  fits: (entry: Entry) => boolean,
 ): Promise<Target | undefined> {
   if (typeof argument === 'string') return { id: argument };
   if (argument && typeof argument === 'object' && 'id' in argument) return argument as Target;
   const shown =
     (argument instanceof vscode.Uri && targetOfUri(argument)) ||
     targetOfTab(vscode.window.tabGroups.activeTabGroup.activeTab);
-  if (shown) return shown;
-  const items = host.ledger
-    .all()
+  const entry = shown && host.ledger.findEntry(shown.id);
+  if (entry && fits(entry)) return shown;
+  const items = [...host.ledger.all(), ...host.ledger.teams()]
     .filter(fits)
     .reverse()
-    .map(({ id, title, agent }) => ({ id, label: title, description: agent }));
+    .map(({ id, title }) => ({ id, label: title, description: id }));
   if (items.length === 0) throw new Refusal('There is no subagent that this applies to.');
   return vscode.window.showQuickPick(items, { placeHolder: 'Which subagent?' });
 }

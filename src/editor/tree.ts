@@ -3,9 +3,9 @@ import * as vscode from 'vscode';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
 import { countOf, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
-import { isActive, pendingProposal } from '../subagents/run.ts';
+import { isActive } from '../subagents/run.ts';
 import type { Card } from '../webview/protocol.ts';
-import { cardOf } from './cards.ts';
+import { cardOf, reviewable } from './cards.ts';
 import type { Target } from './target.ts';
 
 const REFRESH_MS = 100;
@@ -33,13 +33,12 @@ export function registerTree(host: Host): vscode.Disposable {
       const below = host.ledger.childrenOf(node?.id).map(({ id }) => nodeOf(id));
       if (!node) return below.reverse();
       const run = host.ledger.find(node.id);
-      const files = (run && !isActive(run) ? pendingProposal(run)?.files : undefined) ?? [];
+      const files = (run && reviewable(run)?.files) ?? [];
       return [...files.map((file) => ({ id: node.id, path: file.path, file })), ...below];
     },
     getTreeItem({ id, file }) {
-      return file
-        ? fileItem(id, file)
-        : cardItem(cardOf(host, host.ledger.get(id)), host.ledger.childrenOf(id).length > 0);
+      const entry = host.ledger.findEntry(id) ?? host.ledger.get(id);
+      return file ? fileItem(id, file) : cardItem(cardOf(host, entry), host.ledger.childrenOf(id).length > 0);
     },
   };
   const view = vscode.window.createTreeView('offshoot.subagents', { treeDataProvider: provider });
@@ -51,12 +50,12 @@ export function registerTree(host: Host): vscode.Disposable {
   const refresh = (): void => {
     timer = undefined;
     clearTimeout(clock);
-    const ids = [...stale];
+    const entries = [...new Set([...stale].flatMap((id) => host.ledger.lineOf(id)))];
     stale.clear();
-    const inPlace = ids.every((id) => nodes.has(id) && isActive(host.ledger.get(id)));
-    changed.fire(inPlace ? ids.map(nodeOf) : undefined);
+    const inPlace = entries.every((entry) => nodes.has(entry.id) && isActive(entry));
+    changed.fire(inPlace ? entries.map(({ id }) => nodeOf(id)) : undefined);
     const runs = host.ledger.all();
-    const waiting = runs.filter((run) => !isActive(run) && pendingProposal(run)).length;
+    const waiting = runs.filter(reviewable).length;
     view.badge = { value: waiting, tooltip: `${countOf(waiting, 'proposal')} to review` };
     const ticking = runs.filter(isActive);
     if (ticking.length > 0) clock = setTimeout(() => ticking.map(({ id }) => touch(id)), CLOCK_MS);
@@ -70,6 +69,7 @@ export function registerTree(host: Host): vscode.Disposable {
     view,
     changed,
     host.ledger.listeners.add(touch),
+    host.findings.listeners.add(({ reviewId }) => touch(reviewId)),
     host.approvals.listeners.add(({ run }) => touch(run?.id)),
     { dispose: () => [timer, clock].map(clearTimeout) },
   );
@@ -85,7 +85,7 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
   const color = ICON_COLORS[card.status];
   // The editor remembers a row's folding by id, and a row that has just got children should open.
   item.id = `${card.id}:${item.collapsibleState}`;
-  item.description = `${(card.status === 'running' && card.detail) || state} · ${figures}`;
+  item.description = `${((card.status === 'running' || card.isTeam) && card.detail?.replace(/\.$/, '')) || state} · ${figures}`;
   item.tooltip = [card.title, `${card.agent} · ${state} · ${figures}`, card.detail, ...card.notices]
     .filter(Boolean)
     .join('\n');

@@ -16,10 +16,16 @@ import type { Place } from '../tools/place.ts';
 import type { Chats } from './chats.ts';
 import type { Controls } from './control.ts';
 import { inputOf, type Letter, mailFor } from './mail.ts';
-import { findAgentsTool, runsTool } from './runs-tool.ts';
+import { findAgentsTool, runsTool, sendMessageTool } from './runs-tool.ts';
 import { teamTool } from './team-tool.ts';
 
-const DELEGATING_TOOLS: ToolDefinition<Delegation & Controls>[] = [agentTool, teamTool, runsTool, findAgentsTool];
+const DELEGATING_TOOLS: ToolDefinition<Delegation & Controls>[] = [
+  agentTool,
+  teamTool,
+  sendMessageTool,
+  runsTool,
+  findAgentsTool,
+];
 
 /** What lasts from one turn of a conversation to the next, but not across a reload. */
 interface Memory {

@@ -16,15 +16,12 @@ import { type Controls, messageRun, stopWork } from './control.ts';
 const PAGE_ROWS = 30;
 
 const Input = z.object({
-  action: z.enum(['list', 'diff', 'accept', 'message', 'stop']),
+  action: z.enum(['list', 'diff', 'accept', 'stop']),
   id: z.string().optional().describe('The run. For stop, also a team'),
   paths: z.array(z.string()).optional().describe('diff, accept: only these files'),
-  text: z.string().optional().describe('message: leave out to let it carry on'),
-  budget: Budget.optional().describe('message: what an ended run may spend from here'),
-  run_in_background: z.boolean().optional(),
   offset: z.int().min(0).optional().describe('list: rows to skip'),
 });
-type Input = z.infer<typeof Input>;
+
 type Target = Delegation & Controls;
 
 export const runsTool = defineTool({
@@ -33,7 +30,7 @@ export const runsTool = defineTool({
   description:
     "Work with subagents that have been started, by you or by the user. list: newest first. diff: a proposal's changes. " +
     "accept: merge a proposal into the user's files; only when they ask, and they must approve. " +
-    'message: steer a running subagent, or follow up with an ended one (or give it more budget) and get its new report. stop: end one, keeping its changes.',
+    'stop: end one, keeping its changes.',
   input: Input,
   async run(input, target: Target, context) {
     const { ledger, proposals, platform } = target.supervisor.parts;
@@ -57,8 +54,6 @@ export const runsTool = defineTool({
         };
       case 'accept':
         return accept(target, id, paths, context);
-      case 'message':
-        return message(target, id, input, context);
       case 'stop':
         await stopWork(target, id);
         return { text: `${id} has ended.` };
@@ -91,18 +86,32 @@ async function accept(
   };
 }
 
-async function message(target: Target, id: string, input: Input, { signal }: CallContext): Promise<ToolOutput> {
-  const { text, budget, run_in_background: background } = input;
-  const caller = {
-    ...target.caller,
-    origin: { ...target.caller.origin, mail: background ? ('wake' as const) : undefined },
-  };
-  const launch = await messageRun(target, id, { text, budget, caller, signal: background ? undefined : signal });
-  if (!launch) return { text: 'It will read that before its next step.' };
-  if (background) return { text: 'It has resumed in the background. Its report will come to you as a message.' };
-  await launch.done;
-  return reportTo(target, id);
-}
+export const sendMessageTool = defineTool({
+  name: 'SendMessage',
+  effect: 'delegate',
+  description:
+    'Message a subagent. A running one reads it before its next step. An ended one resumes with its context and ' +
+    'its pending changes, and you get its new report: use this to revise its work, or to give it more budget.',
+  input: z.object({
+    to: z.string().describe('The run id'),
+    message: z.string().optional().describe('Leave out to let it carry on'),
+    budget: Budget.optional().describe('What an ended run may spend from here'),
+    run_in_background: z.boolean().optional(),
+  }),
+  async run({ to, message: text, budget, run_in_background: background }, target: Target, { signal }) {
+    const origin = { ...target.caller.origin, mail: background ? ('wake' as const) : undefined };
+    const launch = await messageRun(target, to, {
+      text,
+      budget,
+      caller: { ...target.caller, origin },
+      signal: background ? undefined : signal,
+    });
+    if (!launch) return { text: 'It will read that before its next step.' };
+    if (background) return { text: 'It has resumed in the background. Its report will come to you as a message.' };
+    await launch.done;
+    return reportTo(target, to);
+  },
+});
 
 export const findAgentsTool = defineTool({
   name: 'FindAgents',

@@ -22,6 +22,8 @@ export const Finding = z.object({
   title: z.string(),
   reason: z.string(),
   fix: z.string().optional(),
+  /** Its code is gone from the file, so it has no place to be shown. */
+  outdated: z.boolean().optional(),
   dismissed: z.boolean().optional(),
   fixRunId: z.string().optional(),
   /** The team that is, or was last, checking it. */
@@ -79,6 +81,14 @@ export class Findings {
   /** Neither dismissed nor fixed. */
   isOpen({ dismissed, fixRunId }: Finding): boolean {
     return !dismissed && this.ledger.find(fixRunId ?? '')?.fate !== 'accepted';
+  }
+
+  /** Those that no verifier has settled or is looking at. */
+  unverified(reviewId?: string): Finding[] {
+    return this.open(reviewId).filter(
+      ({ outdated, check, checkId = '' }) =>
+        !outdated && (!check || check.outcome === 'unclear') && this.ledger.findTeam(checkId)?.status !== 'running',
+    );
   }
 
   open(reviewId?: string): Finding[] {

@@ -1,5 +1,3 @@
-import type { Hunk } from '../files/hunks.ts';
-
 /** Lines of a file, from 1, both ends included. */
 export interface Lines {
   line: number;
@@ -39,20 +37,4 @@ export function locate(lines: string[], quote: string, near: Lines): Lines | und
   return best && (count === 1 || best.distance <= MAX_DRIFT_LINES)
     ? { line: best.line, endLine: best.endLine }
     : undefined;
-}
-
-/** Where lines are once `hunks` have been applied; nothing if they were deleted. */
-export function follow({ line, endLine }: Lines, hunks: Hunk[]): Lines | undefined {
-  let [start, end] = [line - 1, endLine];
-  let shift = 0;
-  for (const hunk of hunks) {
-    const growth = hunk.lines.length - (hunk.end - hunk.start);
-    if (hunk.start >= endLine) break;
-    if (hunk.end <= line - 1) start += growth;
-    else if (hunk.start <= line - 1)
-      start = Math.min(start, hunk.start + shift + Math.max(hunk.lines.length - (hunk.end >= endLine ? 1 : 0), 0));
-    end = hunk.end <= endLine ? end + growth : Math.min(end, hunk.start + shift + hunk.lines.length);
-    shift += growth;
-  }
-  return end > start ? { line: start + 1, endLine: end } : undefined;
 }

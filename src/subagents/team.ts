@@ -3,6 +3,7 @@ import { Status } from '../agent/events.ts';
 import { laterOrigin, Origin } from './origin.ts';
 
 export const TeamKind = z.enum(['parallel', 'pipeline', 'verify', 'best_of', 'review', 'findings']);
+export type TeamKind = z.infer<typeof TeamKind>;
 
 const Started = z.object({
   id: z.string(),

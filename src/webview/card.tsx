@@ -15,6 +15,7 @@ const ACTION_LABELS: Record<CardAction, string> = {
   initRepository: 'Run git init',
   retryTeam: 'Retry',
   compareAttempts: 'Compare',
+  verifyFindings: 'Verify findings',
 };
 
 export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }): VNode {
@@ -28,7 +29,8 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
         <span class="status">{card.fate ?? STATUS_LABELS[status]}</span>
       </header>
       <div class="meta">
-        {card.agent} · {formatUsage(card.usage)}
+        {card.agent !== card.title && `${card.agent} · `}
+        {formatUsage(card.usage)}
         {card.startedAt !== undefined && <Elapsed from={card.startedAt} to={card.endedAt} />}
       </div>
       {card.detail && <div class="detail">{card.detail}</div>}

@@ -35,7 +35,8 @@ export type CardAction =
   | 'openTranscript'
   | 'initRepository'
   | 'retryTeam'
-  | 'compareAttempts';
+  | 'compareAttempts'
+  | 'verifyFindings';
 
 export interface PageState {
   /** `run` is a subagent's transcript. */
@@ -43,7 +44,7 @@ export interface PageState {
   hasKey: boolean;
   model: string;
   approvals: Approval[];
-  slashCommands: { name: string; usage: string; summary: string }[];
+  slashCommands: readonly { name: string; usage: string; summary: string }[];
   /** Why nothing can be shown, if that is so. */
   fault?: string;
 }

@@ -1,0 +1,98 @@
+import { join } from 'node:path';
+import * as vscode from 'vscode';
+import { Refusal } from '../agent/refusal.ts';
+import { isInside } from '../files/paths.ts';
+import { statIfPresent } from '../files/store.ts';
+import type { Host } from '../host/host.ts';
+import { uriOf } from './documents.ts';
+
+const SETTLE_MS = 150;
+const { Error: ERROR, Warning, Information } = vscode.DiagnosticSeverity;
+const SEVERITIES = { error: ERROR, warning: Warning, info: Information };
+
+/** Reloads agent files when they change, and shows their faults in Problems. */
+export function watchAgentFiles({ agentFiles, platform }: Host): vscode.Disposable {
+  const diagnostics = vscode.languages.createDiagnosticCollection('offshoot-agents');
+  let watchers: vscode.Disposable[] = [];
+  let watched = '';
+  let timer: NodeJS.Timeout | undefined;
+  const reloadSoon = (): void => {
+    clearTimeout(timer);
+    timer = setTimeout(() => agentFiles.reload().catch((error: Error) => platform.warn(error.message)), SETTLE_MS);
+  };
+  const watch = (pattern: vscode.GlobPattern): vscode.Disposable => {
+    const watcher = vscode.workspace.createFileSystemWatcher(pattern);
+    for (const on of [watcher.onDidChange, watcher.onDidCreate, watcher.onDidDelete]) on(reloadSoon);
+    return watcher;
+  };
+
+  const loaded = (): void => {
+    diagnostics.clear();
+    diagnostics.set(
+      agentFiles.problems.map(({ file, line, severity, message }) => {
+        const diagnostic = new vscode.Diagnostic(
+          new vscode.Range(line - 1, 0, line - 1, 999),
+          message,
+          SEVERITIES[severity],
+        );
+        return [uriOf(file), [Object.assign(diagnostic, { source: 'Offshoot' })]];
+      }),
+    );
+    const outside = agentFiles.directories.filter(
+      (path) => !platform.folders().some((folder) => isInside(folder, path)),
+    );
+    if (outside.join() === watched) return;
+    watched = outside.join();
+    vscode.Disposable.from(...watchers).dispose();
+    watchers = outside.map((path) => watch(new vscode.RelativePattern(vscode.Uri.file(path), '**')));
+  };
+
+  return vscode.Disposable.from(
+    diagnostics,
+    agentFiles.listeners.add(loaded),
+    // A folder that is moved or deleted is reported by its own name, not by those of its files.
+    watch('**/{.claude,.github,.cursor}{,/agents,/agents/**}'),
+    vscode.workspace.onDidChangeWorkspaceFolders(reloadSoon),
+    // The editor is slow to start watching a folder that did not exist, so a save is not left to it.
+    vscode.workspace.onDidSaveTextDocument(
+      ({ uri }) => agentFiles.directories.some((path) => isInside(path, uri.fsPath)) && reloadSoon(),
+    ),
+    { dispose: () => [clearTimeout(timer), vscode.Disposable.from(...watchers).dispose()] },
+  );
+}
+
+export async function newAgent({ agents, agentFiles, platform }: Host): Promise<void> {
+  const name = await vscode.window.showInputBox({
+    title: 'New agent',
+    prompt: 'Its name, such as api-reviewer',
+    validateInput(value) {
+      if (!/^[a-z0-9][a-z0-9-]{0,63}$/.test(value)) return 'Use lower-case letters, digits and hyphens.';
+      return agents.find(value)?.file ? 'There is already an agent file with this name.' : undefined;
+    },
+  });
+  if (!name) return;
+  const places = [
+    ...platform
+      .folders()
+      .map((root) => ({ root, label: 'This project', description: join(root, '.claude', 'agents') })),
+    { root: platform.home, label: 'All my projects', description: join(platform.home, '.claude', 'agents') },
+  ];
+  const place = await vscode.window.showQuickPick(places, {
+    title: 'New agent',
+    placeHolder: 'Where should it be kept?',
+  });
+  if (!place) return;
+  const path = join(place.description, `${name}.md`);
+  if (statIfPresent(path)) throw new Refusal(`${path} already exists.`);
+  const text = `---
+name: ${name}
+description: Say when this agent should be used. The main agent chooses by this line.
+tools: Read, Glob, Grep
+---
+
+Say what it is expert in, how it should go about a task, and what its report must hold.
+`;
+  await vscode.workspace.fs.writeFile(uriOf(path), Buffer.from(text));
+  await agentFiles.reload();
+  await vscode.window.showTextDocument(uriOf(path));
+}

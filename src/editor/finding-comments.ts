@@ -1,0 +1,57 @@
+import * as vscode from 'vscode';
+import type { Host } from '../host/host.ts';
+import type { Finding } from '../reviews/findings.ts';
+import { STATUS_LABELS } from '../session/labels.ts';
+import { isActive } from '../subagents/run.ts';
+import { reviewable } from './cards.ts';
+
+const OUTCOME_LABELS = { confirmed: 'Confirmed', refuted: 'Refuted', unclear: 'Not settled' };
+
+/** A model's Markdown, with no images: drawing one would fetch it. Untrusted Markdown runs no command and no HTML. */
+function said(name: string, text: string, label?: string): vscode.Comment {
+  return {
+    author: { name },
+    label,
+    mode: vscode.CommentMode.Preview,
+    body: new vscode.MarkdownString(text.replaceAll('![', '!\u200b[')),
+  };
+}
+
+/** A finding and all that has come of it, as the comments of its thread. */
+export function commentsOf({ ledger }: Host, finding: Finding): vscode.Comment[] {
+  const { check, checkId } = finding;
+  const comments = [
+    said(
+      finding.agent,
+      [finding.reason, finding.fix && `**Suggested fix:** ${finding.fix}`].filter(Boolean).join('\n\n'),
+      finding.severity,
+    ),
+  ];
+  if (check) comments.push(said('verifier', check.evidence, OUTCOME_LABELS[check.outcome]));
+  else if (ledger.findTeam(checkId ?? '')?.status === 'running') comments.push(said('verifier', 'Checking…'));
+  for (const { text, runId } of finding.questions) {
+    const run = ledger.find(runId);
+    comments.push(said('You', text), said('Offshoot', !run || isActive(run) ? 'Looking…' : run.output));
+  }
+  const fix = ledger.find(finding.fixRunId ?? '');
+  if (fix && isActive(fix)) comments.push(said('Offshoot', 'Working on a fix…'));
+  else if (fix && reviewable(fix)) comments.push({ ...said('Offshoot', ''), body: offerOf(fix.id) });
+  else if (fix && !fix.fate)
+    comments.push(said('Offshoot', fix.output, `No fix: ${STATUS_LABELS[fix.status].toLowerCase()}`));
+  return comments;
+}
+
+/** The only trusted Markdown, and none of it is a model's. */
+function offerOf(id: string): vscode.MarkdownString {
+  const link = (label: string, command: string): string =>
+    `[${label}](command:offshoot.${command}?${encodeURIComponent(JSON.stringify([id]))})`;
+  const offer = new vscode.MarkdownString(
+    `A fix is ready. ${link('Review', 'openChanges')} · ${link('Accept', 'acceptAll')} · ${link('Discard', 'discard')}`,
+  );
+  offer.isTrusted = { enabledCommands: ['offshoot.openChanges', 'offshoot.acceptAll', 'offshoot.discard'] };
+  return offer;
+}
+
+export function headingOf({ title, check }: Finding): string {
+  return check ? `${OUTCOME_LABELS[check.outcome]}: ${title}` : title;
+}

@@ -1,0 +1,128 @@
+import * as vscode from 'vscode';
+import type { Host } from '../host/host.ts';
+import type { Finding } from '../reviews/findings.ts';
+import { pathOf, uriOf } from './documents.ts';
+import { commentsOf, headingOf } from './finding-comments.ts';
+import { FindingTracker } from './finding-tracker.ts';
+
+const DRAW_MS = 30;
+const { Error: ERROR, Warning, Information } = vscode.DiagnosticSeverity;
+const SEVERITIES = { high: ERROR, medium: Warning, low: Information };
+const QUICK_FIXES = {
+  fixFinding: 'Fix with subagent',
+  verifyFinding: 'Verify finding',
+  askAboutFinding: 'Ask about finding',
+  dismissFinding: 'Dismiss finding',
+};
+
+/** Shows the open findings as comment threads and in Problems. */
+export class FindingThreads implements vscode.Disposable {
+  readonly #controller = vscode.comments.createCommentController('offshoot', 'Offshoot');
+  readonly #diagnostics = vscode.languages.createDiagnosticCollection('offshoot-review');
+  readonly #threads = new Map<string, { thread: vscode.CommentThread; drawn: string }>();
+  readonly #tracker: FindingTracker;
+  readonly #subscriptions: vscode.Disposable[];
+  /** Those that have been checked against their file since this window opened. */
+  readonly #tracked = new WeakSet<Finding>();
+  #problems = '';
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly host: Host) {
+    this.#controller.options = { prompt: 'Ask about this finding', placeHolder: 'Ask about this finding' };
+    this.#tracker = new FindingTracker(host);
+    const drawSoon = (): void => {
+      this.#timer ??= setTimeout(() => this.#draw(), DRAW_MS);
+    };
+    this.#subscriptions = [
+      host.findings.listeners.add(drawSoon),
+      host.ledger.listeners.add(drawSoon),
+      vscode.languages.registerCodeActionsProvider(
+        { scheme: 'file' },
+        { provideCodeActions: (document, range) => this.#quickFixes(document, range) },
+        { providedCodeActionKinds: [vscode.CodeActionKind.QuickFix] },
+      ),
+    ];
+  }
+
+  /** The finding that a thread, a reply in one, or a quick fix stands for. */
+  idOf(argument: unknown): string | undefined {
+    if (typeof argument === 'string') return argument;
+    const given = (argument as vscode.CommentReply | undefined)?.thread ?? argument;
+    return [...this.#threads].find(([, { thread }]) => thread === given)?.[0];
+  }
+
+  dispose(): void {
+    clearTimeout(this.#timer);
+    vscode.Disposable.from(this.#controller, this.#diagnostics, this.#tracker, ...this.#subscriptions).dispose();
+  }
+
+  #draw(): void {
+    this.#timer = undefined;
+    const open = this.host.findings.open();
+    const fresh = open.filter((finding) => !this.#tracked.has(finding) && this.#tracked.add(finding));
+    this.#tracker.follow(
+      new Set(open.map(({ path }) => path)),
+      fresh.map(({ path }) => path),
+    );
+    const shown = new Map(open.filter(({ outdated }) => !outdated).map((finding) => [finding.id, finding]));
+    for (const [id, { thread }] of this.#threads) if (!shown.has(id) && this.#threads.delete(id)) thread.dispose();
+    for (const finding of shown.values()) this.#drawThread(finding);
+
+    const problems = [...shown.values()].filter(({ check }) => check?.outcome !== 'refuted');
+    const stamp = JSON.stringify(problems.map((finding) => [finding.id, rangeOf(finding), headingOf(finding)]));
+    if (stamp === this.#problems) return;
+    this.#problems = stamp;
+    this.#diagnostics.clear();
+    this.#diagnostics.set(problems.map((finding) => [uriOf(finding.path), [diagnosticOf(finding)]]));
+  }
+
+  #drawThread(finding: Finding): void {
+    const range = rangeOf(finding);
+    const known = this.#threads.get(finding.id);
+    const entry = known ?? { thread: this.#controller.createCommentThread(uriOf(finding.path), range, []), drawn: '' };
+    const { thread } = entry;
+    this.#threads.set(finding.id, entry);
+    if (!thread.range?.isEqual(range)) thread.range = range;
+    const comments = commentsOf(this.host, finding);
+    const drawn = JSON.stringify(comments.map(({ body, label }) => [(body as vscode.MarkdownString).value, label]));
+    if (drawn === entry.drawn) return;
+    const refuted = finding.check?.outcome === 'refuted';
+    entry.drawn = drawn;
+    thread.label = headingOf(finding);
+    thread.comments = comments;
+    thread.state = refuted ? vscode.CommentThreadState.Resolved : vscode.CommentThreadState.Unresolved;
+    if (!known && !refuted) thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
+  }
+
+  #quickFixes(document: vscode.TextDocument, range: vscode.Range): vscode.CodeAction[] {
+    if (this.#threads.size === 0) return [];
+    const here = this.host.findings
+      .open()
+      .filter((each) => !each.outdated && each.path === pathOf(document) && rangeOf(each).intersection(range));
+    return here.flatMap((finding) =>
+      Object.entries(QUICK_FIXES).map(([name, label]) => {
+        const title = here.length > 1 ? `${label}: ${finding.title}` : label;
+        return {
+          title,
+          kind: vscode.CodeActionKind.QuickFix,
+          diagnostics: [diagnosticOf(finding)],
+          command: { title, command: `offshoot.${name}`, arguments: [finding.id] },
+        };
+      }),
+    );
+  }
+}
+
+function rangeOf({ line, endLine, code }: Finding): vscode.Range {
+  return new vscode.Range(
+    line - 1,
+    Math.max(code.search(/\S/), 0),
+    endLine - 1,
+    code.length - code.lastIndexOf('\n') - 1,
+  );
+}
+
+function diagnosticOf(finding: Finding): vscode.Diagnostic {
+  const diagnostic = new vscode.Diagnostic(rangeOf(finding), headingOf(finding), SEVERITIES[finding.severity]);
+  return Object.assign(diagnostic, { source: 'Offshoot', code: finding.agent });
+}
