@@ -30,7 +30,7 @@ const webEditor = once(async () => ({
 }));
 
 /** The path of desktop VS Code, or undefined when code-server is ready in its place. */
-async function chooseEditor() {
+export async function chooseEditor() {
   const forced = forcedEditor();
   if (forced === 'desktop') return downloadDesktop().catch(leaveOut);
   const desktop = forced ? undefined : await downloadDesktop().catch((error) => console.log(error.message));

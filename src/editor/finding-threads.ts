@@ -78,12 +78,16 @@ export class FindingThreads implements vscode.Disposable {
 
   #drawThread(finding: Finding): void {
     const range = rangeOf(finding);
+    const comments = commentsOf(this.host, finding);
     const known = this.#threads.get(finding.id);
-    const entry = known ?? { thread: this.#controller.createCommentThread(uriOf(finding.path), range, []), drawn: '' };
+    // A thread that is created empty opens its reply box, and takes the focus from the user's typing.
+    const entry = known ?? {
+      thread: this.#controller.createCommentThread(uriOf(finding.path), range, comments),
+      drawn: '',
+    };
     const { thread } = entry;
     this.#threads.set(finding.id, entry);
     if (!thread.range?.isEqual(range)) thread.range = range;
-    const comments = commentsOf(this.host, finding);
     const drawn = JSON.stringify(comments.map(({ body, label }) => [(body as vscode.MarkdownString).value, label]));
     if (drawn === entry.drawn) return;
     const refuted = finding.check?.outcome === 'refuted';

@@ -66,7 +66,7 @@ async function runStages(
     );
     if (result.status !== 'completed') {
       const headline = `Stage ${done.length + 1} of ${stages.length} did not complete.`;
-      const kept = `The stages before it are kept, and a retry of team ${crew.teamId} goes on from there.`;
+      const kept = 'The stages before it are kept, and a retry goes on from there.';
       return { status: result.status, headline, chosenId: last?.id, output: `${headline} ${kept}\n\n${result.output}` };
     }
     if (last) replaced.push(last.id);

@@ -55,8 +55,11 @@ export class Teams {
     checkRoomFor(caller, job.size);
     ledger.record({ type: 'team_started', id, at: Date.now(), window: lease.claim(), origin: caller.origin, ...job });
     const controller = wideController();
+    const origin = ledger.findTeam(id)?.origin ?? caller.origin;
     const releases = [abortWith(controller, options.signal), abortAfter(controller, options.budget?.timeoutMs)];
-    const done = work(new Crew(this.supervisor, id, controller.signal, { caller, budget: options.budget }))
+    const done = work(
+      new Crew(this.supervisor, id, controller.signal, { caller: { ...caller, origin }, budget: options.budget }),
+    )
       .catch((error): TeamOutcome => ({ status: 'failed', output: `${messageOf(error)}\n\n${this.#soFar(id)}` }))
       .then((outcome) => {
         for (const release of releases) release();

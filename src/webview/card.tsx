@@ -28,10 +28,17 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
         <strong title={card.title}>{card.title}</strong>
         <span class="status">{card.fate ?? STATUS_LABELS[status]}</span>
       </header>
-      <div class="meta">
-        {card.agent !== card.title && `${card.agent} · `}
-        {formatUsage(card.usage)}
-        {card.startedAt !== undefined && <Elapsed from={card.startedAt} to={card.endedAt} />}
+      <div class="meta figures">
+        <span>
+          {card.agent !== card.title && `${card.agent} · `}
+          {formatUsage(card.usage)}
+          {card.startedAt !== undefined && <Elapsed from={card.startedAt} to={card.endedAt} />}
+        </span>
+        {card.actions.includes('openTranscript') && (
+          <button type="button" class="link" onClick={() => act('openTranscript')}>
+            {ACTION_LABELS.openTranscript}
+          </button>
+        )}
       </div>
       {card.detail && <div class="detail">{card.detail}</div>}
       {card.notices.map((notice) => (
@@ -51,14 +58,16 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
       ))}
       {card.fileCount > files.length && <div class="meta">and {card.fileCount - files.length} more</div>}
       <div class="actions">
-        {card.actions.map((action, i) => {
-          const look = action === 'openTranscript' ? 'link' : i === 0 && action !== 'stopRun' ? 'primary' : 'secondary';
-          return (
-            <button key={action} type="button" class={look} onClick={() => act(action)}>
-              {ACTION_LABELS[action]}
-            </button>
-          );
-        })}
+        {card.actions
+          .filter((action) => action !== 'openTranscript')
+          .map((action, i) => {
+            const look = i === 0 && action !== 'stopRun' ? 'primary' : 'secondary';
+            return (
+              <button key={action} type="button" class={look} onClick={() => act(action)}>
+                {ACTION_LABELS[action]}
+              </button>
+            );
+          })}
       </div>
     </section>
   );

@@ -54,7 +54,7 @@ describe('reviewing, by clicking', () => {
   const thread = (title) => ui.page.locator('.review-widget', { hasText: title });
   const code = (text) =>
     ui.page.locator('.editor-instance .view-line', { hasText: text }).first().locator('span span').first();
-  const activity = (label) => ui.page.locator(`.activitybar a[aria-label^="${label}"]`).click();
+  const activity = (label) => ui.page.locator(`.activitybar .action-item:has(a[aria-label^="${label}"])`).click();
   /** Waits for a reviewer's first request that matches. */
   const briefed = (pattern) => until(() => ui.model.requests.find(({ first }) => pattern.test(first)));
 
@@ -70,7 +70,7 @@ describe('reviewing, by clicking', () => {
     await thread('Quantity is ignored').getByText('Three of an item').waitFor();
     await ui.card('Review src/basket.js').getByText('2 findings: 1 high, 1 low.').waitFor();
     await ui.chat.getByRole('link', { name: 'src/basket.js:4' }).waitFor();
-    await ui.page.locator('.statusbar [aria-label^="Errors: 1"]').waitFor();
+    await ui.page.locator('.statusbar a[aria-label^="Errors: 1"]').waitFor();
     await briefed(/12\t\/\/ unsaved/);
     await ui.screenshot('review-1-findings');
   });
@@ -79,7 +79,7 @@ describe('reviewing, by clicking', () => {
     const doubtful = thread('Tax may be rounded twice');
     await doubtful.getByRole('button', { name: 'Ask about this finding' }).click();
     await ui.page.keyboard.type('Can that happen?');
-    await doubtful.getByRole('button', { name: 'Ask', exact: true }).click();
+    await doubtful.locator('.monaco-button', { hasText: 'Ask' }).click();
     await doubtful.getByText('Only if a caller passes').waitFor();
     await doubtful.getByRole('button', { name: 'Verify Finding' }).click();
     await doubtful.getByText('adds whole cents').waitFor();
