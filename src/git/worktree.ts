@@ -1,8 +1,11 @@
-import { mkdir, rm } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { statIfPresent } from '../files/store.ts';
 import type { Repository } from './repository.ts';
 import { git } from './run.ts';
+
+const THOROUGHLY = { recursive: true, force: true, maxRetries: 3 };
 
 /** The worktree at `path`. Its folder name is unique, so git names its directory the same. */
 export function worktreeAt(repository: Repository, path: string): Repository {
@@ -48,10 +51,31 @@ export async function attachWorktree(worktree: Repository, branch: string): Prom
   ]);
 }
 
-/** Removes this worktree alone. `git worktree prune` would also forget the user's own on a drive that is not mounted. */
+/**
+ * Removes this worktree alone: `git worktree prune` would also forget the user's own on a drive that is not
+ * mounted. The folder is moved aside at once, and deleted while nobody waits.
+ */
 export async function removeWorktree(repository: Repository, path: string): Promise<void> {
   const { gitDir } = worktreeAt(repository, path);
-  const options = { recursive: true, force: true, maxRetries: 3 };
-  if (statIfPresent(gitDir)) await inTurn(repository, () => rm(gitDir, options));
-  await rm(path, options);
+  if (statIfPresent(gitDir)) await inTurn(repository, () => rm(gitDir, THOROUGHLY));
+  if (!statIfPresent(path)) return;
+  const aside = join(trashBeside(dirname(path)), randomUUID());
+  await mkdir(dirname(aside), { recursive: true });
+  await rename(path, aside);
+  void discardFolder(aside);
+}
+
+/** Deletes what a window that closed too soon left in the trash. */
+export async function emptyTrash(worktreesFolder: string): Promise<void> {
+  const trash = trashBeside(worktreesFolder);
+  for (const name of await readdir(trash).catch(() => [])) await discardFolder(join(trash, name));
+}
+
+function trashBeside(worktreesFolder: string): string {
+  return join(dirname(worktreesFolder), 'trash');
+}
+
+/** What cannot be deleted now is tried again at the next start. */
+function discardFolder(path: string): Promise<void> {
+  return rm(path, THOROUGHLY).catch(() => {});
 }

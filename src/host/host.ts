@@ -3,12 +3,14 @@ import { messageOf } from '../agent/refusal.ts';
 import { Agents } from '../context-engine/agents.ts';
 import { READ_ONLY_TOOLS, SUBAGENT_TOOLS } from '../context-engine/definition.ts';
 import { createContextEngine, type Rights } from '../context-engine/index.ts';
+import { emptyTrash } from '../git/worktree.ts';
 import { connect } from '../models/connect.ts';
 import { Findings } from '../reviews/findings.ts';
 import { Approvals } from '../session/approvals.ts';
 import { Transcripts } from '../session/transcript.ts';
 import { WindowLease } from '../session/window.ts';
 import { isTeam, Ledger } from '../subagents/ledger.ts';
+import { worktreesDirOf } from '../subagents/places.ts';
 import type { Platform, Settings } from '../subagents/platform.ts';
 import { Proposals } from '../subagents/proposals.ts';
 import { Supervisor, type SupervisorParts } from '../subagents/supervisor.ts';
@@ -74,6 +76,7 @@ export function createHost(platform: Platform): Host {
     else mainAgent.deliver(chats.current);
   };
   const load = async (): Promise<void> => {
+    void emptyTrash(worktreesDirOf(platform));
     findings.catchUp();
     await Promise.all([agentFiles.reload(), recover()]);
     // A run's ending is posted by the context engine. This is for teams, and for announcing what the user starts.

@@ -4,6 +4,10 @@ import type { Place, Site } from '../tools/place.ts';
 import type { Platform } from './platform.ts';
 import type { Run } from './run.ts';
 
+export function worktreesDirOf({ storageDir }: Platform): string {
+  return join(storageDir, 'worktrees');
+}
+
 export function outputDirOf({ storageDir }: Platform, agentId: string): string {
   return join(storageDir, 'outputs', agentId);
 }

@@ -1,5 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Account, estimateTokens } from '../agent/budget.ts';
 import type { Ending, InputEvent, LoopEvent } from '../agent/events.ts';
 import { sizeOf } from '../agent/history.ts';
@@ -22,6 +23,8 @@ import { type Placement, pendingProposal, type Run } from './run.ts';
 import type { Seat } from './slots.ts';
 import { startWorker } from './worker-process.ts';
 
+/** Forking blocks the host, and would hold up the requests of a whole fan-out. */
+const HEAD_START_MS = 25;
 const ALWAYS_SHOWN_CHARS = 600;
 /** How much of the remaining tokens the results of one reply may take. */
 const MAX_BATCH_SHARE = 0.8;
@@ -103,6 +106,7 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
   };
   // The model takes longer to answer than the worktree and the process take to come up, so it is asked first.
   let firstStep: Promise<Step> | undefined = track(nextStep());
+  await Promise.race([sleep(HEAD_START_MS), firstStep.catch(() => {})]);
   const checkedOut = track(run.placement ? checkOut(run, run.placement, signal) : Promise.resolve());
 
   const services: HostServices = {

@@ -9,6 +9,7 @@ import { takeSnapshot } from '../git/snapshot.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import { untilAborted } from '../session/abort.ts';
 import type { Ledger } from './ledger.ts';
+import { worktreesDirOf } from './places.ts';
 import type { Platform } from './platform.ts';
 import type { Proposals } from './proposals.ts';
 import { type Placement, pendingProposal, type Run } from './run.ts';
@@ -50,7 +51,7 @@ export class StartingPoints {
     const point = run.inPlace ? undefined : await untilAborted(this.#pointFor(run, parent, from), signal);
     if (point) {
       const { notices, ...rest } = point;
-      const worktreePath = join(this.platform.storageDir, 'worktrees', `offshoot-${run.id}`);
+      const worktreePath = join(worktreesDirOf(this.platform), `offshoot-${run.id}`);
       this.ledger.record({ type: 'placed', id: run.id, placement: { ...rest, worktreePath }, notices });
     } else if (!run.rights.tools.every((tool) => tool === 'Agent' || READ_ONLY_TOOLS.includes(tool))) {
       throw new Refusal(
