@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
-import { findBranch, type Repository, updateRefs } from '../git/repository.ts';
+import { deleteBranch, findBranch, type Repository, updateRefs } from '../git/repository.ts';
 import { git } from '../git/run.ts';
 import { writeWorktree } from '../git/snapshot.ts';
 import { ChangedFile, commitTree, diffTrees } from '../git/trees.ts';
@@ -85,7 +85,7 @@ export function moveBase(holder: Holder, base: string): Promise<void> {
 /** Removes the worktree and the branch. The two commits stay under their refs. */
 export async function retire({ repository, worktreePath }: Holder, proposal: Proposal | undefined): Promise<void> {
   await removeWorktree(repository, worktreePath);
-  if (proposal) await updateRefs(repository, { [`refs/heads/${proposal.branch}`]: undefined });
+  if (proposal) await deleteBranch(repository, proposal.branch);
 }
 
 /** Lets git collect the two commits. */

@@ -37,6 +37,11 @@ export async function findBranch(repository: Repository, name: string): Promise<
   return { tip, checkedOutIn };
 }
 
+/** Also drops any settings for it, such as those that the editor's Git view adds. One that is checked out stays. */
+export async function deleteBranch(repository: Repository, name: string): Promise<void> {
+  await git(repository, ['branch', '-D', name], { accept: (code) => code === 1 });
+}
+
 /** Points each ref at its commit, or deletes it, in one transaction. */
 export async function updateRefs(repository: Repository, refs: Record<string, string | undefined>): Promise<void> {
   const lines = Object.entries(refs).map(([ref, commit]) => (commit ? `update ${ref} ${commit}\n` : `delete ${ref}\n`));

@@ -51,7 +51,10 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
       ))}
       {files.map(({ path, added, removed }) => (
         <button key={path} type="button" class="file" title={path} onClick={() => act('openChanges', path)}>
-          <span class="path">{path}</span>
+          <span class="path">
+            {path.slice(path.lastIndexOf('/') + 1)}{' '}
+            <span class="meta">{path.slice(0, Math.max(path.lastIndexOf('/'), 0))}</span>
+          </span>
           <span class="plus">+{added}</span>
           <span class="minus">−{removed}</span>
         </button>

@@ -137,8 +137,10 @@ describe('accepting', () => {
 
   it('is not possible after a discard, which leaves the files alone and the commits under a ref', async () => {
     const { api, run, read, git } = await proposed(both);
+    git('config', `branch.${run.branch}.vscode-merge-base`, 'main');
     await api.discard(run.id);
     await api.discard(run.id);
+    assert.doesNotMatch(read('.git/config'), /offshoot/);
     assert.deepEqual([read('a.txt'), git('branch'), existsSync(run.worktreePath)], [LINES, '* main', false]);
     assert.match(git('show', `refs/offshoot/${run.id}/head:a.txt`), /^ONE/);
     await assert.rejects(api.accept(run.id), /already discarded/);

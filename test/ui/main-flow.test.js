@@ -37,7 +37,7 @@ describe('the main job, by clicking', () => {
     held.open();
     await ui.chat.getByRole('button', { name: 'Allow' }).click();
     await ui.chat.locator('.markdown .hljs-number').waitFor();
-    await ui.card('Count quantities').getByText('test/basket.test.js').waitFor();
+    await ui.card('Count quantities').getByTitle('test/basket.test.js').waitFor();
     assert.equal(git(folder, 'status', '--porcelain'), '');
     await ui.screenshot('main-2-done');
   });
