@@ -65,7 +65,7 @@ function add(to: Amount, amount: Amount, sign: 1 | -1 = 1): void {
 /** The spending of one run, team or turn. What an account spends also counts against those above it. */
 export class Account {
   readonly #limit: Amount;
-  readonly #spent: Amount = { tokens: 0, usd: 0 };
+  readonly #spent: Amount;
   readonly #reserved: Amount = { tokens: 0, usd: 0 };
   readonly #chain: Account[];
   /** Shared by a whole tree. */
@@ -77,8 +77,10 @@ export class Account {
     readonly owner: string,
     budget: Budget,
     parent?: Account,
+    spentBefore: Charge = { tokens: 0 },
   ) {
     this.#limit = { tokens: budget.maxTokens ?? Infinity, usd: budget.maxCostUsd ?? Infinity };
+    this.#spent = weigh(spentBefore);
     this.#chain = [this, ...(parent ? parent.#chain : [])];
     this.#waiting = parent ? parent.#waiting : new Set();
   }

@@ -2,18 +2,18 @@ import * as vscode from 'vscode';
 import type { Host } from '../host/host.ts';
 import type { Finding } from '../reviews/findings.ts';
 import { STATUS_LABELS } from '../session/labels.ts';
-import { isActive } from '../subagents/run.ts';
+import { isActive, type Run } from '../subagents/run.ts';
 import { reviewable } from './cards.ts';
 
 const OUTCOME_LABELS = { confirmed: 'Confirmed', refuted: 'Refuted', unclear: 'Not settled' };
 
-/** A model's Markdown, with no images: drawing one would fetch it. Untrusted Markdown runs no command and no HTML. */
+/** A model's Markdown, with nothing that could be an image: drawing one would fetch it. Untrusted Markdown runs no command and no HTML. */
 function said(name: string, text: string, label?: string): vscode.Comment {
   return {
     author: { name },
     label,
     mode: vscode.CommentMode.Preview,
-    body: new vscode.MarkdownString(text.replaceAll('![', '!\u200b[')),
+    body: new vscode.MarkdownString(/][(:]/.test(text) ? text.replaceAll('![', '!\u200b[') : text),
   };
 }
 
@@ -23,7 +23,9 @@ export function commentsOf({ ledger }: Host, finding: Finding): vscode.Comment[]
   const comments = [
     said(
       finding.agent,
-      [finding.reason, finding.fix && `**Suggested fix:** ${finding.fix}`].filter(Boolean).join('\n\n'),
+      [finding.reason, finding.fix && `**Suggested fix:**${finding.fix.includes('\n') ? '\n\n' : ' '}${finding.fix}`]
+        .filter(Boolean)
+        .join('\n\n'),
       finding.severity,
     ),
   ];
@@ -35,18 +37,18 @@ export function commentsOf({ ledger }: Host, finding: Finding): vscode.Comment[]
   }
   const fix = ledger.find(finding.fixRunId ?? '');
   if (fix && isActive(fix)) comments.push(said('Offshoot', 'Working on a fix…'));
-  else if (fix && reviewable(fix)) comments.push({ ...said('Offshoot', ''), body: offerOf(fix.id) });
-  else if (fix && !fix.fate)
+  else if (fix && reviewable(fix)) comments.push({ ...said('Offshoot', ''), body: offerOf(fix) });
+  else if (fix && fix.fate !== 'discarded')
     comments.push(said('Offshoot', fix.output, `No fix: ${STATUS_LABELS[fix.status].toLowerCase()}`));
   return comments;
 }
 
 /** The only trusted Markdown, and none of it is a model's. */
-function offerOf(id: string): vscode.MarkdownString {
+function offerOf({ id, status }: Run): vscode.MarkdownString {
   const link = (label: string, command: string): string =>
     `[${label}](command:offshoot.${command}?${encodeURIComponent(JSON.stringify([id]))})`;
   const offer = new vscode.MarkdownString(
-    `A fix is ready. ${link('Review', 'openChanges')} · ${link('Accept', 'acceptAll')} · ${link('Discard', 'discard')}`,
+    `${status === 'completed' ? 'A fix is ready.' : 'The fix is unfinished.'} ${link('Review', 'openChanges')} · ${link('Accept', 'acceptAll')} · ${link('Discard', 'discard')}`,
   );
   offer.isTrusted = { enabledCommands: ['offshoot.openChanges', 'offshoot.acceptAll', 'offshoot.discard'] };
   return offer;

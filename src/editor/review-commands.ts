@@ -49,6 +49,7 @@ export function scopeOf(args: unknown[]): Scope {
   const changed = changes.flatMap((state) => (state as vscode.SourceControlResourceState).resourceUri ?? []);
   if (changed.length > 0) return { kind: 'changes', paths: changed.map(pathOf) };
   const [clicked, selected] = args;
+  if (clicked instanceof Object && 'resourceStates' in clicked) throw new Refusal('There are no changes to review.');
   if (Array.isArray(selected) && selected.length > 0) return { kind: 'files', paths: selected.map(pathOf) };
 
   const editor = vscode.window.activeTextEditor;

@@ -51,8 +51,8 @@ export function registerTree(host: Host): vscode.Disposable {
     timer = undefined;
     clearTimeout(clock);
     const entries = [...new Set([...stale].flatMap((id) => host.ledger.lineOf(id)))];
+    const inPlace = entries.every((entry) => nodes.has(entry.id) && (isActive(entry) || !stale.has(entry.id)));
     stale.clear();
-    const inPlace = entries.every((entry) => nodes.has(entry.id) && isActive(entry));
     changed.fire(inPlace ? entries.map(({ id }) => nodeOf(id)) : undefined);
     const runs = host.ledger.all();
     const waiting = runs.filter(reviewable).length;

@@ -1,8 +1,12 @@
+import * as z from 'zod';
 import type { Budget } from '../agent/budget.ts';
 import { MessageText } from '../context-engine/task.ts';
 import type { Findings } from '../reviews/findings.ts';
 import { findingsReport } from '../reviews/report.ts';
+import { verdictReport } from '../reviews/verify.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
+import type { Report } from '../subagents/report.ts';
+import type { Run } from '../subagents/run.ts';
 import type { Launch, Supervisor } from '../subagents/supervisor.ts';
 import type { Teams } from '../teams/teams.ts';
 import { checked } from '../tools/define.ts';
@@ -25,22 +29,27 @@ export interface RunMessage {
 }
 
 /** Steers a run that is working, or follows up with one that has ended. Only a follow-up has a result to wait for. */
-export async function messageRun(
-  { supervisor, findings }: Controls,
-  id: string,
-  message: RunMessage,
-): Promise<Launch | undefined> {
+export async function messageRun(controls: Controls, id: string, message: RunMessage): Promise<Launch | undefined> {
+  const { supervisor } = controls;
   const { platform, ledger } = supervisor.parts;
   const text = checked(MessageText.optional(), message.text, 'message');
   if (text && supervisor.steer(id, text)) return undefined;
   const caller = message.caller ?? rootCaller(platform.settings(), { mail: 'quiet' });
-  const { agent, folder, origin } = ledger.get(id);
-  const team = ledger.findTeam(origin.parentId ?? '');
-  const report =
-    team?.kind === 'review' ? findingsReport(platform, findings, { reviewId: team.id, agent, folder }) : undefined;
-  // A reviewer that is only asked a question owes no new report.
+  const report = reportFor(controls, ledger.get(id));
+  // One that is only asked a question owes no new report.
   if (report && text) report.value = {};
   return supervisor.resume(id, { ...message, text, caller, report });
+}
+
+/** A reviewer or a finding's verifier can still report after its team has ended. */
+function reportFor({ supervisor, findings }: Controls, { id, agent, folder, origin }: Run): Report | undefined {
+  const { platform, ledger } = supervisor.parts;
+  const team = ledger.findTeam(origin.parentId ?? '');
+  if (team?.kind === 'review') return findingsReport(platform, findings, { reviewId: team.id, agent, folder });
+  const findingId = team?.kind === 'findings' ? z.array(z.string()).parse(team.plan)[origin.stage ?? 0] : undefined;
+  return findingId
+    ? verdictReport((verdict) => findings.change(findingId, { check: { ...verdict, runId: id } }))
+    : undefined;
 }
 
 /** Stops a run or a team, and resolves once its changes are safe. */

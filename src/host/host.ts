@@ -10,6 +10,7 @@ import { Approvals } from '../session/approvals.ts';
 import { Transcripts } from '../session/transcript.ts';
 import { WindowLease } from '../session/window.ts';
 import { isTeam, Ledger } from '../subagents/ledger.ts';
+import { addresseeOf } from '../subagents/origin.ts';
 import { worktreesDirOf } from '../subagents/places.ts';
 import type { Platform, Settings } from '../subagents/platform.ts';
 import { Proposals } from '../subagents/proposals.ts';
@@ -62,7 +63,7 @@ export function createHost(platform: Platform): Host {
   const mainAgent = new MainAgent({ supervisor, teams, findings }, chats);
   /** Has a run's or team's conversation look for mail. */
   const post = (id: string): void => {
-    const conversationId = ledger.findEntry(id)?.origin.conversationId;
+    const conversationId = addresseeOf(ledger.findEntry(id)?.origin ?? {});
     if (conversationId) mainAgent.deliver(chats.get(conversationId));
   };
 

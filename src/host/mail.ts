@@ -2,6 +2,7 @@ import type { InputEvent } from '../agent/events.ts';
 import type { Conversation } from '../session/conversation.ts';
 import { STATUS_LABELS } from '../session/labels.ts';
 import { type Entry, isTeam } from '../subagents/ledger.ts';
+import { addresseeOf } from '../subagents/origin.ts';
 import { outputDirOf } from '../subagents/places.ts';
 import { changesOf, reportOf } from '../subagents/result.ts';
 import { isActive, type Run } from '../subagents/run.ts';
@@ -12,6 +13,8 @@ import { capped } from '../tools/output.ts';
 
 export interface Letter {
   id: string;
+  /** The conversation that it is for. */
+  to: string | undefined;
   /** It calls for a turn of its own if none is running. */
   wakes?: boolean;
   /** With one, it is shown in the chat at once; without, it waits for the next turn and is only for the model. */
@@ -29,12 +32,11 @@ const NOT_THE_USER = 'This is its report, not a message from the user.';
 export function mailFor(parts: SupervisorParts, { id, transcript }: Conversation): Letter[] {
   const cap = (text: string): string => capped(text, outputDirOf(parts.platform, id));
   return [...parts.ledger.teams(), ...parts.ledger.all()]
-    .filter(({ origin }) => origin.conversationId === id)
     .flatMap((entry) => [
       ...announcementOf(entry),
       ...(isTeam(entry) ? teamLetters(parts, entry, cap) : runLetters(entry, cap)),
     ])
-    .filter((letter) => !transcript.delivered.has(letter.id));
+    .filter((letter) => letter.to === id && !transcript.delivered.has(letter.id));
 }
 
 export function inputOf({ id, title, shown, text }: Letter): InputEvent {
@@ -48,6 +50,7 @@ function announcementOf(entry: Entry): Letter[] {
   return [
     {
       id,
+      to: origin.conversationId,
       title,
       text: () => `The user started ${isTeam(entry) ? 'team' : 'run'} ${id}, "${title}". You need do nothing about it.`,
     },
@@ -57,6 +60,7 @@ function announcementOf(entry: Entry): Letter[] {
 function runLetters(run: Run, cap: (text: string) => string): Letter[] {
   const letters: Letter[] = run.owed.map((ended) => ({
     id: `${run.id}:${ended.round}`,
+    to: addresseeOf(ended.origin),
     wakes: ended.origin.mail === 'wake' && ended.status !== 'cancelled',
     title: `${run.title}: ${STATUS_LABELS[ended.status].toLowerCase()}`,
     text: () => `The subagent "${run.title}" has ended. ${NOT_THE_USER}\n\n${reportOf(ended, cap(ended.output))}`,
@@ -64,6 +68,7 @@ function runLetters(run: Run, cap: (text: string) => string): Letter[] {
   if (!isActive(run) && (run.fate === 'accepted' || run.fate === 'discarded')) {
     letters.push({
       id: `${run.id}:${run.round}:settled`,
+      to: addresseeOf(run.origin),
       text: () => `News of run ${run.id}, "${run.title}": ${changesOf(run)}`,
     });
   }
@@ -71,11 +76,12 @@ function runLetters(run: Run, cap: (text: string) => string): Letter[] {
 }
 
 function teamLetters({ ledger }: SupervisorParts, team: Team, cap: (text: string) => string): Letter[] {
-  return team.owed.map(({ outcome, mail }, at) => ({
+  return team.owed.map(({ outcome, origin }, at) => ({
     id: `${team.id}:${at}`,
-    wakes: mail === 'wake' && outcome.status !== 'cancelled',
+    to: addresseeOf(origin),
+    wakes: origin.mail === 'wake' && outcome.status !== 'cancelled',
     title: `${team.title}: ${STATUS_LABELS[outcome.status].toLowerCase()}`,
-    shown: mail === 'quiet' ? outcome.output : undefined,
+    shown: origin.mail === 'quiet' ? outcome.output : undefined,
     text: () =>
       `The team "${team.title}" has ended. ${NOT_THE_USER}\n\n${teamReportOf(ledger, team.id, { ...outcome, output: cap(outcome.output) })}`,
   }));

@@ -34,7 +34,8 @@ export const runsTool = defineTool({
   input: Input,
   async run(input, target: Target, context) {
     const { ledger, proposals, platform } = target.supervisor.parts;
-    const { action, id, paths } = input;
+    const { action, id } = input;
+    const paths = input.paths?.length ? input.paths : undefined;
     if (action === 'list') {
       const rows = ledger
         .childrenOf(undefined)

@@ -1,26 +1,20 @@
-import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
-import { titleOf } from '../context-engine/index.ts';
-import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
+import type { SubagentTask } from '../context-engine/task.ts';
 import { shortPath } from '../files/paths.ts';
-import { countOf } from '../session/labels.ts';
+import { diffTrees } from '../git/trees.ts';
 import type { Caller } from '../subagents/caller.ts';
-import { createReport } from '../subagents/report.ts';
+import { resultOf } from '../subagents/result.ts';
 import { isActive, pendingProposal } from '../subagents/run.ts';
 import type { Launch, Supervisor } from '../subagents/supervisor.ts';
-import { type Crew, quoted, shortfallOf } from '../teams/crew.ts';
-import type { Job } from '../teams/teams.ts';
-import { type Finding, type Findings, linesLabel, Outcome } from './findings.ts';
-import { findingRow } from './review.ts';
-
-// What the user can do with a finding, besides dismissing it.
+import { quoted } from '../teams/crew.ts';
+import { type Finding, type Findings, linesLabel } from './findings.ts';
 
 export interface Desk {
   supervisor: Supervisor;
   findings: Findings;
 }
 
-function statementOf(finding: Finding, withFix: boolean): string {
+export function statementOf(finding: Finding, withFix: boolean): string {
   const lines = [
     `${shortPath(finding.folder, finding.path)}:${linesLabel(finding)} (${finding.severity}): ${finding.title}`,
     finding.code,
@@ -65,8 +59,12 @@ export function fixFinding(desk: Desk, id: string, caller: Caller): Launch {
   const launch = supervisor.start(task, caller);
   findings.change(id, { fixRunId: launch.id });
   const done = launch.done.then(async (result) => {
-    if (from && result.hasChanges) await proposals.supersede(from);
-    return result;
+    const { placement, proposal } = ledger.get(launch.id);
+    if (!from || !placement || !proposal) return result;
+    // With nothing of its own, the proposal is only the test again, and must not pass for a fix.
+    const own = await diffTrees(placement.repository, placement.start, proposal.head).catch(() => proposal.files);
+    await (own.length > 0 ? proposals.supersede(from, placement.start) : proposals.supersede(launch.id, proposal.head));
+    return resultOf(ledger.get(launch.id));
   });
   return { id: launch.id, done };
 }
@@ -89,53 +87,4 @@ export function askAbout(desk: Desk, id: string, question: string, caller: Calle
   const launch = desk.supervisor.start(task, caller, { inPlace: true });
   desk.findings.change(id, { questions: [...finding.questions, { text: question, runId: launch.id }] });
   return launch;
-}
-
-/** A second agent for each finding tries to refute it, or to prove it with a failing test. */
-export function verifyFindings({ findings }: Desk, ids: string[]): Job {
-  const chosen = ids.map((id) => findings.get(id));
-  const [first] = chosen;
-  if (!first) throw new Refusal('There are no findings to verify.');
-  return {
-    kind: 'findings',
-    title: titleOf(`Verify ${chosen.length > 1 ? countOf(chosen.length, 'finding') : first.title}`),
-    size: chosen.length,
-    async work(crew) {
-      const checks = await Promise.all(chosen.map((finding) => check(crew, findings, finding)));
-      const counts = Outcome.options.flatMap((outcome) => {
-        const { length } = chosen.filter((finding) => finding.check?.outcome === outcome);
-        return length > 0 ? `${length} ${outcome}` : [];
-      });
-      const rows = chosen.map((finding) => findingRow(finding, finding.check?.outcome ?? 'unclear'));
-      const status = checks.some(({ decided }) => decided)
-        ? 'completed'
-        : shortfallOf(checks.map(({ result }) => result));
-      return { status, headline: `${counts.join(', ')}.`, output: rows.join('\n') };
-    },
-  };
-}
-
-async function check(
-  crew: Crew,
-  findings: Findings,
-  finding: Finding,
-): Promise<{ decided: boolean; result: SubagentResult }> {
-  const report = createReport({
-    name: 'Verdict',
-    description: 'Say whether the finding is real, once you have checked it.',
-    input: z.object({
-      evidence: z.string().min(1).max(4000).describe('What you read or ran, and what it showed'),
-      outcome: Outcome,
-    }),
-  });
-  const task = `A reviewer made the claim below. Reviewers are often wrong, so first look for what would refute it. If it stands, prove it where you can with one small failing test in the project's own style, and leave that test in place. Do not fix the code. Then call Verdict.\n\n${statementOf(finding, false)}`;
-  findings.change(finding.id, { checkId: crew.teamId });
-  const result = await crew.spawn(
-    { title: finding.title, agent: 'verifier', task, workingDirectory: finding.folder },
-    { report },
-  );
-  const verdict = report.value ?? { outcome: 'unclear', evidence: `The verifier gave no verdict. ${result.output}` };
-  if (verdict.outcome === 'refuted') await crew.supersede(result.id);
-  findings.change(finding.id, { check: { ...verdict, runId: result.id } });
-  return { decided: !!report.value, result };
 }

@@ -1,6 +1,6 @@
 import { type Hunk, hunksBetween } from '../files/hunks.ts';
 import type { Finding, Findings } from './findings.ts';
-import { type Lines, locate } from './locate.ts';
+import { type Lines, locate, passageAt } from './locate.ts';
 
 /** A rewrite that is this much larger than a finding says nothing of where its lines went. */
 const MAX_REWRITE_SLACK_LINES = 5;
@@ -21,9 +21,7 @@ export class Anchors {
       if (before && !diffs.has(before)) diffs.set(before, hunksBetween(before, lines));
       const at = placeOf(finding, lines, before && diffs.get(before));
       this.#seenIn.set(finding, lines);
-      const change = at
-        ? { ...at, code: lines.slice(at.line - 1, at.endLine).join('\n'), outdated: false }
-        : { outdated: true };
+      const change = at ? { ...at, ...passageAt(lines, at), outdated: false } : { outdated: true };
       const differs = Object.entries(change).some(([key, value]) => (finding[key as keyof Finding] ?? false) !== value);
       if (differs) this.findings.change(finding.id, change);
     }
@@ -33,10 +31,13 @@ export class Anchors {
 function placeOf(finding: Finding, lines: string[], hunks: Hunk[] | undefined): Lines | undefined {
   if (!hunks) {
     const at = locate(lines, finding.code, finding);
-    return finding.outdated && at?.line !== finding.line ? undefined : at;
+    // With no earlier text to compare, the same code in other surroundings may well be another's.
+    if (!at || at.line === finding.line) return at;
+    const { above, below } = passageAt(lines, at);
+    return above === finding.above || below === finding.below ? at : undefined;
   }
   const followed = finding.outdated ? undefined : follow(finding, hunks);
-  const textAt = ({ line, endLine }: Lines): string => lines.slice(line - 1, endLine).join('\n');
+  const textAt = (at: Lines): string => passageAt(lines, at).code;
   if (followed && textAt(followed) === finding.code) return followed;
   // Its code has been pasted, moved or brought back by undo. Older text that looks the same is not it.
   let shift = 0;

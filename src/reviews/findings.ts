@@ -16,8 +16,10 @@ export const Finding = z.object({
   path: z.string(),
   line: z.number(),
   endLine: z.number(),
-  /** The text of those lines, by which they are found again. */
+  /** The text of those lines and their neighbours, by which they are found again. */
   code: z.string(),
+  above: z.string(),
+  below: z.string(),
   severity: z.enum(SEVERITIES),
   title: z.string(),
   reason: z.string(),
@@ -44,6 +46,7 @@ type FindingEvent = z.infer<typeof FindingEvent>;
 export class Findings {
   readonly listeners = new Listeners<Finding>();
   readonly #all = new Map<string, Finding>();
+  readonly #byReview = new Map<string, Set<Finding>>();
   readonly #journal: Journal<FindingEvent>;
 
   constructor(
@@ -55,6 +58,7 @@ export class Findings {
       const finding = event.type === 'found' ? event.finding : this.#all.get(event.id);
       if (!finding) return;
       this.#all.set(finding.id, event.type === 'changed' ? Object.assign(finding, event.change) : finding);
+      this.#byReview.set(finding.reviewId, (this.#byReview.get(finding.reviewId) ?? new Set<Finding>()).add(finding));
       this.listeners.notify(finding);
     };
     this.#journal = new Journal({ file, kind: 'findings', schema: FindingEvent, apply, warn });
@@ -80,7 +84,7 @@ export class Findings {
 
   /** Neither dismissed nor fixed. */
   isOpen({ dismissed, fixRunId }: Finding): boolean {
-    return !dismissed && this.ledger.find(fixRunId ?? '')?.fate !== 'accepted';
+    return !dismissed && !this.ledger.find(fixRunId ?? '')?.wasAccepted;
   }
 
   /** Those that no verifier has settled or is looking at. */
@@ -92,10 +96,13 @@ export class Findings {
   }
 
   open(reviewId?: string): Finding[] {
-    return [...this.#all.values()].filter(
-      (finding) => this.isOpen(finding) && (!reviewId || finding.reviewId === reviewId),
-    );
+    const among = reviewId ? (this.#byReview.get(reviewId) ?? []) : this.#all.values();
+    return [...among].filter((finding) => this.isOpen(finding));
   }
+}
+
+export function bySeverity(a: Finding, b: Finding): number {
+  return SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
 }
 
 export function linesLabel({ line, endLine }: Pick<Finding, 'line' | 'endLine'>): string {

@@ -7,7 +7,7 @@ import { createReport, type Report } from '../subagents/report.ts';
 import { confine, type Place } from '../tools/place.ts';
 import { missing, openTextFile } from '../tools/text-file.ts';
 import { type Finding, type Findings, SEVERITIES } from './findings.ts';
-import { locate } from './locate.ts';
+import { locate, passageAt } from './locate.ts';
 
 const MAX_FINDINGS = 100;
 
@@ -32,6 +32,7 @@ type Claim = z.infer<typeof Claim>;
 export interface FindingsReport extends Report {
   /** The titles of findings whose location was never made good. */
   unplaced: Set<string>;
+  recorded: Set<Finding>;
 }
 
 type Source = Pick<Finding, 'reviewId' | 'agent' | 'folder'>;
@@ -39,6 +40,7 @@ type Source = Pick<Finding, 'reviewId' | 'agent' | 'folder'>;
 /** Takes a reviewer's findings. Each must quote code that is really in the file, and is placed where the quote is. */
 export function findingsReport(platform: Platform, findings: Findings, source: Source): FindingsReport {
   const unplaced = new Set<string>();
+  const recorded = new Set<Finding>();
   const report = createReport({
     name: 'ReportFindings',
     description:
@@ -49,19 +51,19 @@ export function findingsReport(platform: Platform, findings: Findings, source: S
       const faults: string[] = [];
       for (const claim of claims) {
         try {
-          record(findings, { ...source, ...(await placed(place, claim)) });
+          recorded.add(record(findings, { ...source, ...(await placed(place, claim)) }));
           unplaced.delete(claim.title);
         } catch (error) {
           unplaced.add(claim.title);
           faults.push(`- "${claim.title}": ${messageOf(error)}`);
         }
       }
-      const recorded = `Recorded ${claims.length - faults.length} of ${claims.length}.`;
-      if (faults.length === 0) return `${recorded} End now, with one sentence.`;
-      return `${recorded} Read the code, then send these again under the same titles, or drop them:\n${faults.join('\n')}`;
+      const tally = `Recorded ${claims.length - faults.length} of ${claims.length}.`;
+      if (faults.length === 0) return `${tally} End now, with one sentence.`;
+      return `${tally} Read the code, then send these again under the same titles, or drop them:\n${faults.join('\n')}`;
     },
   });
-  return Object.assign(report, { unplaced });
+  return Object.assign(report, { unplaced, recorded });
 }
 
 async function placed(place: Place, claim: Claim): Promise<Omit<Finding, keyof Source>> {
@@ -76,12 +78,21 @@ async function placed(place: Place, claim: Claim): Promise<Omit<Finding, keyof S
       `The quote is not at line ${claim.start_line} of ${claim.file_path}, nor in just one other place.`,
     );
   const { severity, title, reason, suggested_fix: fix } = claim;
-  const code = lines.slice(at.line - 1, at.endLine).join('\n');
-  return { id: newId(), path, ...at, code, severity, title: title.replace(/\s+/g, ' '), reason, fix, questions: [] };
+  return {
+    id: newId(),
+    path,
+    ...at,
+    ...passageAt(lines, at),
+    severity,
+    title: title.replace(/\s+/g, ' '),
+    reason,
+    fix,
+    questions: [],
+  };
 }
 
-/** The same thing said again of the same code, by any review, takes the place of the first rather than adding to it. */
-function record(findings: Findings, finding: Finding): void {
+/** The same thing said again of the same code, by any review, is the same finding. */
+function record(findings: Findings, finding: Finding): Finding {
   const same = (other: Finding): boolean =>
     other.path === finding.path &&
     other.code === finding.code &&
@@ -90,4 +101,5 @@ function record(findings: Findings, finding: Finding): void {
   const earlier = findings.open().find(same);
   if (earlier) findings.change(earlier.id, { reviewId: finding.reviewId });
   else findings.add(finding);
+  return earlier ?? finding;
 }

@@ -8,7 +8,7 @@ import type { SupervisorParts } from '../subagents/supervisor.ts';
 import type { TeamOutcome } from '../subagents/team.ts';
 import { shortfallOf } from '../teams/crew.ts';
 import type { Job } from '../teams/teams.ts';
-import { type Finding, type Findings, linesLabel, SEVERITIES } from './findings.ts';
+import { bySeverity, type Finding, type Findings, linesLabel, SEVERITIES } from './findings.ts';
 import { type FindingsReport, findingsReport } from './report.ts';
 import { type Scope, subjectsOf } from './scope.ts';
 
@@ -41,18 +41,21 @@ export async function review(
           return { report, result: await crew.spawn(brief, { report, inPlace: true }) };
         });
       });
-      return outcomeOf(await Promise.all(members), findings.open(crew.teamId));
+      return outcomeOf(await Promise.all(members));
     },
   };
 }
 
-function outcomeOf(members: { report: FindingsReport; result: SubagentResult }[], found: Finding[]): TeamOutcome {
+function outcomeOf(members: { report: FindingsReport; result: SubagentResult }[]): TeamOutcome {
+  const found = [...new Set(members.flatMap(({ report }) => [...report.recorded]))];
   const silent = members.filter(({ report }) => report.value === undefined);
   const notes = members.flatMap(({ report, result }) => [
     ...(report.value === undefined || result.status !== 'completed'
       ? [`${result.title} did not finish its review: ${result.output}`]
       : []),
-    ...[...report.unplaced].map((title) => `Left out, because ${result.title} could not show it in the code: ${title}`),
+    ...[...report.unplaced].map(
+      (title) => `Left out, because ${result.title} could not show it in the code: ${literal(title)}`,
+    ),
   ]);
   const counts = SEVERITIES.flatMap((severity) => {
     const { length } = found.filter((finding) => finding.severity === severity);
@@ -65,9 +68,7 @@ function outcomeOf(members: { report: FindingsReport; result: SubagentResult }[]
         ? 'No findings to show.'
         : 'No problems found.';
   const headline = found.length > 0 ? `${countOf(found.length, 'finding')}: ${counts.join(', ')}.` : nothing;
-  const rows = found
-    .toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
-    .map((finding) => findingRow(finding, finding.severity));
+  const rows = found.toSorted(bySeverity).map((finding) => findingRow(finding, finding.severity));
   const remarks = members
     .filter((member) => !silent.includes(member) && member.result.status === 'completed')
     .map(({ result }) => `${result.title}: ${result.output}`);
@@ -85,5 +86,10 @@ export function findingRow(finding: Finding, mark: string): string {
     /[()?#]/g,
     (char) => `%${char.charCodeAt(0).toString(16)}`,
   );
-  return `- **${mark}** [${place.replace(/[\\[\]*_`<]/g, '\\$&')}](${target}) ${finding.title}`;
+  return `- **${mark}** [${literal(place)}](${target}) ${literal(finding.title)}`;
+}
+
+/** Text that Markdown shows as it is. Backticks too, since a path in code would be shown as a link. */
+function literal(text: string): string {
+  return text.replace(/[\\[\]*_`<~&]/g, '\\$&');
 }

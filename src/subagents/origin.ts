@@ -11,10 +11,16 @@ export const Origin = z.object({
   stage: z.number().optional(),
   /** Nobody is waiting for the result, so it is mailed to the conversation; `wake` also starts a turn for it. */
   mail: z.enum(['wake', 'quiet']).optional(),
+  /** The conversation that resumed it, which is owed that result instead. */
+  resumedBy: z.string().optional(),
 });
 export type Origin = z.infer<typeof Origin>;
 
 /** What is resumed stays where it was first shown. Only who is owed its result changes. */
-export function laterOrigin(first: Origin, { conversationId = first.conversationId, mail }: Origin): Origin {
-  return { ...first, conversationId, mail };
+export function laterOrigin(first: Origin, { conversationId, mail }: Origin): Origin {
+  return { ...first, mail, resumedBy: conversationId };
+}
+
+export function addresseeOf({ resumedBy, conversationId }: Origin): string | undefined {
+  return resumedBy ?? conversationId;
 }

@@ -69,7 +69,8 @@ export class Proposals {
     return this.#exclusive(id, async (run) => {
       const found = pendingOf(run);
       const outcome = await this.#apply(found, paths ? chosenFiles(found, paths) : found.proposal.files);
-      for (const earlier of run.fate ? containedIn(this.ledger, run) : []) await this.supersede(earlier.id);
+      for (const earlier of run.fate ? containedIn(this.ledger, run) : [])
+        await this.supersede(earlier.id, earlier.proposal?.head);
       return outcome;
     });
   }
@@ -89,9 +90,8 @@ export class Proposals {
     });
   }
 
-  /** Withdraws a proposal that a later one holds or replaces. One that the user has taken up or edited is left. */
-  async supersede(id: string): Promise<void> {
-    const head = this.ledger.find(id)?.proposal?.head;
+  /** Withdraws a proposal that a later one holds or replaces. It is left if it is no longer at `head`. */
+  async supersede(id: string, head: string | undefined): Promise<void> {
     const withdraw = async (run: Run): Promise<void> => {
       if (head && pendingProposal(run)?.head === head) await this.#settle(pendingOf(run), 'superseded');
     };

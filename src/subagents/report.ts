@@ -19,7 +19,7 @@ interface ReportParts<Value> {
   description: string;
   input: z.ZodType<Value>;
   /** Gives what the agent is told. By default an answer is only noted. */
-  receive?(value: Value): Promise<string>;
+  receive?(value: Value): Promise<string | undefined>;
 }
 
 export function createReport<Value>({ receive, ...parts }: ReportParts<Value>): Report<Value> {

@@ -71,6 +71,8 @@ export interface Run extends z.infer<typeof NewRun> {
   acceptedPaths: string[];
   fate?: Fate;
   settledAt?: number;
+  /** A whole proposal of its was accepted, in this round or an earlier one. */
+  wasAccepted?: boolean;
   /** The run as it stood at each ending that is to be mailed, so that a quick follow-up cannot displace one. */
   owed: Run[];
   /** While it runs; not stored. */
@@ -142,7 +144,7 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       };
     }
     case 'settled':
-      return { fate: event.fate, settledAt: event.at };
+      return { fate: event.fate, settledAt: event.at, wasAccepted: run.wasAccepted || event.fate === 'accepted' };
     case 'forgotten':
       return { proposal: undefined };
   }

@@ -87,7 +87,13 @@ export class Supervisor {
     const earlier = task.from ? ledger.get(task.from) : undefined;
     if (earlier && isActive(earlier))
       throw new Refusal(`"${earlier.title}" is still running, so its files cannot be started from yet.`);
-    const folder = earlier?.folder ?? caller.parent?.folder ?? folderFor(platform, task.workingDirectory);
+    const inherited = earlier?.folder ?? caller.parent?.folder;
+    const folder = inherited && !task.workingDirectory ? inherited : folderFor(platform, task.workingDirectory);
+    if (earlier?.proposal && folder !== earlier.folder) {
+      throw new Refusal(
+        `"${earlier.title}" changed files in ${earlier.folder}, so a run in ${folder} cannot start from it.`,
+      );
+    }
     this.#countSpawn(caller);
 
     const id = newId();

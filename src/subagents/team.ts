@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { Budget } from '../agent/budget.ts';
 import { Status } from '../agent/events.ts';
 import { laterOrigin, Origin } from './origin.ts';
 
@@ -14,6 +15,7 @@ const Started = z.object({
   title: z.string(),
   /** How many members it expects. */
   size: z.number(),
+  budget: Budget.optional(),
   /** What it would need to be run again. */
   plan: z.unknown().optional(),
 });
@@ -47,7 +49,7 @@ export interface Team extends Omit<z.infer<typeof Started>, 'at'> {
   endedAt?: number;
   outcome?: TeamOutcome;
   /** The outcomes that are to be mailed to its conversation. A retry can add another. */
-  owed: { outcome: TeamOutcome; mail: NonNullable<Origin['mail']> }[];
+  owed: { outcome: TeamOutcome; origin: Origin }[];
 }
 
 export function applyTeamEvent(teams: Map<string, Team>, event: TeamEvent): void {
@@ -60,6 +62,6 @@ export function applyTeamEvent(teams: Map<string, Team>, event: TeamEvent): void
     const { outcome } = event;
     const mail = event.unheard ? 'quiet' : team.origin.mail;
     Object.assign(team, { status: outcome.status, endedAt: event.at, outcome });
-    if (mail) team.owed.push({ outcome, mail });
+    if (mail) team.owed.push({ outcome, origin: { ...team.origin, mail } });
   }
 }

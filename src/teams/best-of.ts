@@ -19,7 +19,7 @@ const DEFAULT_ATTEMPTS = 3;
 
 const JUDGE = `You choose the best of several independent attempts at one task.
 
-Judge the diffs, not what their authors say of them. Correctness and completeness come first: check each against the task and against the code that it touches, which you can read as it was before any attempt. Then prefer the one that a maintainer would rather keep: the smaller and plainer change, in the project's style, with tests. Neither the order of the attempts nor their length is a merit.`;
+Judge the diffs, not what their authors say of them. Correctness and completeness come first: check each against the task and against the code that it touches, which you can read in the user's own version. Then prefer the one that a maintainer would rather keep: the smaller and plainer change, in the project's style, with tests. Neither the order of the attempts nor their length is a merit.`;
 
 /** Several attempts at one task, and a judge. Every attempt's proposal stays open: the choice is the user's. */
 export function bestOf(task: SubagentTask, { attempts = DEFAULT_ATTEMPTS, criteria }: BestOfOptions): Job {
@@ -42,10 +42,14 @@ async function judge(
   all: SubagentResult[],
   criteria: string | undefined,
 ): Promise<TeamOutcome> {
-  const candidates = all.filter(({ status }) => status === 'completed');
+  const candidates = all.filter((attempt) => attempt.status === 'completed' && !crew.isOutdated(attempt));
   const short = all
     .filter((attempt) => !candidates.includes(attempt))
-    .map(({ title, output }) => `${title} did not complete: ${output}`);
+    .map(({ title, status, output }) =>
+      status === 'completed'
+        ? `${title} was changed or discarded, and was not judged.`
+        : `${title} did not complete: ${output}`,
+    );
   const win = (winner: SubagentResult, headline: string, ...reasons: string[]): TeamOutcome => ({
     status: 'completed',
     headline,
@@ -59,7 +63,7 @@ async function judge(
   });
   const [first] = candidates;
   if (!first) return lose(shortfallOf(all), 'No attempt completed.');
-  if (candidates.length === 1) return win(first, `Only ${first.title} completed, so it was not judged.`);
+  if (candidates.length === 1) return win(first, `Only ${first.title} was left, so it was not judged.`);
 
   const report = createReport({
     name: 'Choose',
@@ -95,7 +99,7 @@ async function judge(
       from,
       model,
     },
-    { report, scratch: true },
+    { report, scratch: true, inPlace: !from },
   );
   const winner = candidates.find(({ title }) => title === report.value?.winner);
   return winner

@@ -2,15 +2,19 @@ import { Account, type Budget } from '../agent/budget.ts';
 import type { Status } from '../agent/events.ts';
 import { messageOf } from '../agent/refusal.ts';
 import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
+import { patchBetween } from '../git/trees.ts';
 import type { Caller } from '../subagents/caller.ts';
 import { outputDirOf } from '../subagents/places.ts';
 import { refusedResult } from '../subagents/result.ts';
+import type { Run } from '../subagents/run.ts';
 import type { Extras, Supervisor } from '../subagents/supervisor.ts';
 import { capped } from '../tools/output.ts';
 
-/** What a pattern works with: `spawnSubagent`, under one team's budget and one signal. Nothing here rejects. */
+/** What a pattern works with: `spawnSubagent`, under one team's budget and one signal. No member rejects. */
 export class Crew {
   readonly #caller: Caller;
+  /** Each result's run as it stood then. The user may accept, discard or follow up with it while the team goes on. */
+  readonly #versions = new WeakMap<SubagentResult, Run>();
 
   constructor(
     private readonly supervisor: Supervisor,
@@ -26,19 +30,37 @@ export class Crew {
   async spawn(task: SubagentTask, { stage, ...extras }: Extras & { stage?: number } = {}): Promise<SubagentResult> {
     if (this.signal.aborted) return refusedResult(task.title ?? '', 'The team ended before this started.', 'cancelled');
     const signal = task.signal ? AbortSignal.any([task.signal, this.signal]) : this.signal;
-    return this.supervisor.spawn(
-      { ...task, signal },
-      { ...this.#caller, origin: { ...this.#caller.origin, stage } },
-      extras,
-    );
+    const caller = { ...this.#caller, origin: { ...this.#caller.origin, stage } };
+    return this.adopt(await this.supervisor.spawn({ ...task, signal }, caller, extras));
   }
 
+  /** The member goes on within what is left of its own budget. */
   async followUp({ id, title }: SubagentResult, text: string): Promise<SubagentResult> {
+    const { ledger } = this.supervisor.parts;
     try {
-      return await (await this.supervisor.resume(id, { text, caller: this.#caller, signal: this.signal })).done;
+      const account = new Account("the subagent's", ledger.get(id).budget, this.#caller.account, ledger.totalUsage(id));
+      const launch = await this.supervisor.resume(id, {
+        text,
+        caller: { ...this.#caller, account },
+        signal: this.signal,
+      });
+      return this.adopt(await launch.done);
     } catch (error) {
       return refusedResult(title, messageOf(error));
     }
+  }
+
+  /** Takes note of the version of the run that a result is of. */
+  adopt(result: SubagentResult): SubagentResult {
+    const run = this.supervisor.parts.ledger.find(result.id);
+    if (run) this.#versions.set(result, { ...run });
+    return result;
+  }
+
+  /** Whether the run has been resumed, edited or discarded since it gave this result. */
+  isOutdated(result: SubagentResult): boolean {
+    const [then, now] = [this.#versions.get(result), this.supervisor.parts.ledger.find(result.id)];
+    return now?.round !== then?.round || now?.proposal?.head !== then?.proposal?.head || now?.fate === 'discarded';
   }
 
   /** Text for a member's brief. If it is long, the member is told where to read the rest. */
@@ -47,13 +69,15 @@ export class Crew {
   }
 
   /** A member's changes, for another member's brief. */
-  async diffOf({ id, hasChanges }: SubagentResult): Promise<string> {
-    if (!hasChanges) return 'No files were changed.';
-    return this.supervisor.parts.proposals.patch(id).then((patch) => this.attach(patch), messageOf);
+  async diffOf(result: SubagentResult): Promise<string> {
+    const { placement, proposal } = this.#versions.get(result) ?? {};
+    return placement && proposal
+      ? this.attach(await patchBetween(placement.repository, proposal.base, proposal.head, {}))
+      : '';
   }
 
-  supersede(id: string): Promise<void> {
-    return this.supervisor.parts.proposals.supersede(id);
+  async supersede(result: SubagentResult): Promise<void> {
+    await this.supervisor.parts.proposals.supersede(result.id, this.#versions.get(result)?.proposal?.head);
   }
 }
 

@@ -47,33 +47,36 @@ export function retryPipeline(ledger: Ledger, id: string): Job {
     if (!run) break;
     done.push(resultOf(run));
   }
-  const replaced = members.map((run) => run.id).filter((other) => other !== done.at(-1)?.id);
-  return { ...pipeline(stages), id, work: (crew) => runStages(crew, stages, done, replaced) };
+  // The last proposal held the earlier ones too, so discarding it discards them all.
+  if (ledger.find(done.at(-1)?.id ?? '')?.fate === 'discarded') done.length = 0;
+  const failed = members.filter(({ status }) => status !== 'completed').map(resultOf);
+  const work = (crew: Crew): Promise<TeamOutcome> => {
+    for (const result of [...done, ...failed]) crew.adopt(result);
+    return runStages(crew, stages, done, failed);
+  };
+  return { ...pipeline(stages), id, work };
 }
 
 async function runStages(
   crew: Crew,
   stages: SubagentTask[],
   done: SubagentResult[],
-  replaced: string[],
+  failed: SubagentResult[],
 ): Promise<TeamOutcome> {
   for (const stage of stages.slice(done.length)) {
     const last = done.at(-1);
     const title = `${done.length + 1}. ${titleOf(stage.title ?? stage.task)}`;
-    const result = await crew.spawn(
-      { ...stage, title, task: briefFor(crew, stage, done), from: last?.id ?? stage.from },
-      { stage: done.length },
-    );
+    const task = { ...stage, title, task: briefFor(crew, stage, done), from: last?.id ?? stage.from };
+    const result = await crew.spawn(task, { stage: done.length });
     if (result.status !== 'completed') {
       const headline = `Stage ${done.length + 1} of ${stages.length} did not complete.`;
       const kept = 'The stages before it are kept, and a retry goes on from there.';
       return { status: result.status, headline, chosenId: last?.id, output: `${headline} ${kept}\n\n${result.output}` };
     }
-    if (last) replaced.push(last.id);
-    for (const id of replaced.splice(0)) await crew.supersede(id);
+    if (last) await crew.supersede(last);
     done.push(result);
   }
-  for (const id of replaced) await crew.supersede(id);
+  for (const result of failed) await crew.supersede(result);
   return { status: 'completed', output: done.at(-1)?.output ?? '', chosenId: done.at(-1)?.id };
 }
 

@@ -52,14 +52,21 @@ export class Teams {
 
   start({ work, id = newId(), ...job }: Job, caller: Caller, options: TeamOptions = {}): TeamLaunch {
     const { ledger, lease } = this.supervisor.parts;
+    const budget = options.budget ?? ledger.findTeam(id)?.budget;
     checkRoomFor(caller, job.size);
-    ledger.record({ type: 'team_started', id, at: Date.now(), window: lease.claim(), origin: caller.origin, ...job });
+    ledger.record({
+      type: 'team_started',
+      id,
+      at: Date.now(),
+      window: lease.claim(),
+      origin: caller.origin,
+      budget,
+      ...job,
+    });
     const controller = wideController();
     const origin = ledger.findTeam(id)?.origin ?? caller.origin;
-    const releases = [abortWith(controller, options.signal), abortAfter(controller, options.budget?.timeoutMs)];
-    const done = work(
-      new Crew(this.supervisor, id, controller.signal, { caller: { ...caller, origin }, budget: options.budget }),
-    )
+    const releases = [abortWith(controller, options.signal), abortAfter(controller, budget?.timeoutMs)];
+    const done = work(new Crew(this.supervisor, id, controller.signal, { caller: { ...caller, origin }, budget }))
       .catch((error): TeamOutcome => ({ status: 'failed', output: `${messageOf(error)}\n\n${this.#soFar(id)}` }))
       .then((outcome) => {
         for (const release of releases) release();

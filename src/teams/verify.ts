@@ -72,6 +72,7 @@ async function runRounds(crew: Crew, task: SubagentTask, options: VerifyOptions)
         work.output,
         `The verifier said: ${check.output}`,
       );
+    if (crew.isOutdated(work)) return end('failed', 'Not verified: the work was changed while it was being checked.');
     if (verdict.passed)
       return end('completed', `Verified in round ${round}.`, work.output, `Evidence: ${verdict.evidence}`);
     const problems = verdict.problems.map((problem) => `- ${problem}`).join('\n');

@@ -60,6 +60,23 @@ describe('a background subagent', () => {
     assert.match(await rig.api.chat('And?'), /Interrupted.*proposal of 1 file/s);
   });
 
+  it('reports each result only to the chat that asked for it', async () => {
+    const resume = () => [call('SendMessage', { to: rig.host.ledger.all()[0].id, message: 'Again' })];
+    const rig = await openHost({
+      script: parts({
+        CHILD: ['ONE', 'TWO'],
+        Hi: [[background('CHILD')], 'Started.', 'Noted.'],
+        Other: [resume, 'Done.', 'Later.'],
+      }),
+    });
+    await rig.api.chat('Hi');
+    await until(() => rig.view().items.some(({ kind }) => kind === 'note') && !rig.view().running);
+    rig.host.chats.show();
+    await rig.api.chat('Other');
+    await rig.api.chat('And?');
+    assert.deepEqual(JSON.stringify(rig.requestsOf('Other').at(-1).body.messages).match(/\b(ONE|TWO)\b/g), ['TWO']);
+  });
+
   it('cannot keep waking its parent to spawn more', async () => {
     const script = ({ first, results }) =>
       first.includes('CHILD') ? 'Done.' : results.length ? echo({ results }) : [background('CHILD')];

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { baseCandidates } from '../../src/git/history.ts';
 import { userCaller } from '../../src/host/chat.ts';
 import { messageRun } from '../../src/host/control.ts';
-import { askAbout, fixFinding, verifyFindings } from '../../src/reviews/actions.ts';
+import { askAbout, fixFinding } from '../../src/reviews/actions.ts';
 import { review } from '../../src/reviews/review.ts';
+import { verifyFindings } from '../../src/reviews/verify.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { git, makeRepository, put, scratch } from '../rig/repository.js';
 import { parts, until } from '../rig/script.js';
@@ -89,6 +90,13 @@ describe('a review', () => {
     assert.deepEqual([rig.read('mean.js'), rig.asked, rig.found().length], [CODE, [], 1]);
   });
 
+  it('sums up what it found even when another review found the same, with titles as plain text', async () => {
+    const rig = await open({ Review: [report(claim({ title: '__init__ [x](a.js:9)' })), 'Done.'] });
+    for (const { output } of await Promise.all([rig.review(), rig.review()]))
+      assert.ok(output.includes('\\_\\_init\\_\\_ \\[x\\](a.js:9)'), output);
+    assert.equal(rig.found().length, 1);
+  });
+
   it('does not call the code clean when the reviewer never reported', async () => {
     const rig = await open({ Review: ['It looks bad at line 3.', 'As I said.'] });
     const { status, output } = await rig.review();
@@ -167,6 +175,8 @@ describe('a finding', () => {
     assert.deepEqual((await launch.done).files, ['mean.js', 'mean.test.js']);
     assert.equal((await rig.api.listRuns()).filter(({ hasChanges }) => hasChanges).length, 1);
     await rig.api.accept(launch.id);
+    rig.model.script = () => 'Because.';
+    await (await messageRun(rig.host, launch.id, { text: 'Why?' })).done;
     assert.deepEqual(rig.found(), []);
   });
 
@@ -186,6 +196,43 @@ describe('a finding', () => {
     assert.deepEqual(
       [rig.host.findings.unverified().length, (await rig.api.listRuns()).some(({ hasChanges }) => hasChanges)],
       [1, false],
+    );
+  });
+
+  it('keeps its proof when a fix changes nothing, or a later verifier gives no verdict', async () => {
+    const rig = await reviewed(
+      { 'Fix this': ['It is not real.'], 'A reviewer made': [[test, verdict('confirmed')], 'Done.'] },
+      claim(),
+    );
+    const [finding] = rig.found();
+    const { members } = await rig.start(verifyFindings(rig.host, [finding.id]));
+    assert.equal((await fixFinding(rig.host, finding.id, userCaller(rig.host)).done).hasChanges, false);
+    rig.model.script = () => 'Hm.';
+    await rig.start(verifyFindings(rig.host, [finding.id]));
+    assert.deepEqual(
+      [finding.check.outcome, (await rig.api.listRuns()).filter(({ hasChanges }) => hasChanges).map(({ id }) => id)],
+      ['confirmed', [members[0].id]],
+    );
+  });
+
+  it('is verified worst first within the limit on spawns, and after a verifier is given more budget', async () => {
+    const rig = await reviewed(
+      { 'A reviewer made': [[verdict('refuted')], 'Done.'] },
+      claim({ title: 'Minor', severity: 'low' }),
+      claim(),
+    );
+    rig.options.settings = { maxSpawns: 1, maxCostUsd: 0.001 };
+    const { members } = await rig.start(
+      verifyFindings(
+        rig.host,
+        rig.found().map(({ id }) => id),
+      ),
+    );
+    rig.options.settings = {};
+    await (await messageRun(rig.host, members[0].id, {})).done;
+    assert.deepEqual(
+      rig.found().map(({ check }) => check?.outcome),
+      [undefined, 'refuted'],
     );
   });
 

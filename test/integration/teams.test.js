@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { messageRun } from '../../src/host/control.ts';
 import { closeHosts, openHost } from '../rig/host.js';
+import { makeRepository } from '../rig/repository.js';
 import { gate, parts, until } from '../rig/script.js';
 import { call } from '../stand-in/index.js';
 
@@ -126,6 +127,42 @@ describe('a pipeline', () => {
     await assert.rejects(rig.api.retryPipeline(failed.id), /not a pipeline that stopped short/);
   });
 
+  it('leaves open a stage that the user has taken further meanwhile', async () => {
+    const rig = await openHost({ script: () => '' });
+    const takeFurther = async () => (await messageRun(rig.host, rig.host.ledger.all()[0].id, { text: 'More' })).done;
+    rig.model.script = parts({
+      THIRD: [() => takeFurther().then(() => write('c')), 'Done.'],
+      FIRST: [...replies.FIRST, write('extra'), 'Done.'],
+    });
+    await rig.api.pipeline([stages[0], stages[2]]);
+    assert.deepEqual(
+      (await pending(rig.api)).map(({ files }) => files),
+      [
+        ['b', 'extra'],
+        ['b', 'c'],
+      ],
+    );
+  });
+
+  it('is retried under its own budget, and without changes that were discarded', async () => {
+    const rig = await openHost({ script: parts({ ...replies, THIRD: [broken] }) });
+    const failed = await rig.api.pipeline([stages[0], stages[2]], { budget: { maxTokens: 6000 } });
+    await rig.api.discard(failed.chosen.id);
+    rig.model.script = spender;
+    const team = await rig.api.retryPipeline(failed.id);
+    assert.deepEqual([team.members.at(-1).title, team.members.at(-1).files.includes('b')], ['1. FIRST', false]);
+    assert.match(team.output, /the team's budget of 6,000 tokens/);
+  });
+
+  it('does not carry changes into another folder', async () => {
+    const folders = [makeRepository(), makeRepository()];
+    const { api } = await openHost({ folders, script: parts(replies) });
+    assert.match(
+      (await api.pipeline([stages[0], { ...stages[2], workingDirectory: folders[1] }])).output,
+      /cannot start from it/,
+    );
+  });
+
   it('starts no later stage once it is cancelled', async () => {
     const rig = await openHost({ script: parts({ ...replies, SECOND: [hang] }) });
     const team = await cancelled(rig, 3, (options) => rig.api.pipeline(stages, options));
@@ -198,6 +235,26 @@ describe('generate and verify', () => {
       assert.match(team.output, /gave no verdict/);
     });
   }
+
+  it('holds the generator to one budget over all its rounds', async () => {
+    const script = (request) =>
+      request.first.includes('call Verdict')
+        ? [verdict('No.'), 'Done.'][request.turn]
+        : request.results.length
+          ? 'Done.'
+          : spender(request);
+    const team = await (await openHost({ script })).api.generateAndVerify(
+      { task: 'MAKE', budget: { maxTokens: 3500 } },
+      { rounds: 10 },
+    );
+    assert.deepEqual([team.status, team.chosen.usage.tokens <= 3500], ['out_of_budget', true]);
+  });
+
+  it('does not vouch for work that was changed while it was checked', async () => {
+    const change = async () => (await messageRun(rig.host, rig.host.ledger.all()[0].id, { text: 'More' })).done;
+    const rig = await withVerifier([() => change().then(() => verdict()), 'Done.']);
+    assert.match((await run(rig.api)).output, /Not verified: the work was changed/);
+  });
 
   it('reminds a verifier once of its verdict', async () => {
     assert.equal((await run((await withVerifier(['Looks fine.', verdict(), 'Done.'])).api)).status, 'completed');

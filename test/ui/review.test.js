@@ -82,6 +82,10 @@ describe('reviewing, by clicking', () => {
     await doubtful.locator('.monaco-button', { hasText: 'Ask' }).click();
     await doubtful.getByText('Only if a caller passes').waitFor();
     await doubtful.getByRole('button', { name: 'Verify Finding' }).click();
+    await ui.card('Verify: Tax').getByText('1 refuted.').waitFor();
+    // The editor folds a thread that is resolved.
+    await doubtful.waitFor({ state: 'detached' });
+    await ui.page.locator('.comment-range-glyph.comment-thread').click();
     await doubtful.getByText('adds whole cents').waitFor();
     await ui.screenshot('review-2-refuted');
     await doubtful.getByRole('button', { name: 'Dismiss Finding' }).click();

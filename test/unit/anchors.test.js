@@ -11,7 +11,7 @@ const folder = scratch();
 let count = 0;
 
 /** A finding on lines `line` to `endLine` of `text`, and a function that gives where it is in a later text. */
-function track(text, line, endLine = line) {
+function track(text, line, endLine = line, reopened = false) {
   const findings = new Findings(
     join(folder, `${count++}.jsonl`),
     new Ledger(join(folder, 'runs.jsonl'), assert.fail),
@@ -22,8 +22,9 @@ function track(text, line, endLine = line) {
     .slice(line - 1, endLine)
     .join('\n');
   findings.add({ id: 'f', path: 'p', line, endLine, code, questions: [] });
-  const anchors = new Anchors(findings);
+  let anchors = new Anchors(findings);
   const after = (later) => {
+    if (reopened) anchors = new Anchors(findings);
     anchors.update('p', later?.replaceAll(' ', '\n'));
     const finding = findings.get('f');
     return finding.outdated ? 'outdated' : `${finding.line}-${finding.endLine}`;
@@ -59,7 +60,7 @@ describe('a quote', () => {
   });
 
   it('that is blank or made up is nowhere', () => {
-    assert.deepEqual([at(' \n', 2), at('return y;', 3)], [undefined, undefined]);
+    assert.deepEqual([at(' \n', 2), at('return y;', 3), at('turn x;', 3)], [undefined, undefined, undefined]);
   });
 });
 
@@ -85,6 +86,11 @@ describe('a finding', () => {
       ['a b c d e BUG f', 'z a b c d e BUG f', 'z a BUG b c d e BUG f', 'z a b c d BUG e BUG f', undefined].map(after),
       ['outdated', 'outdated', '3-3', '6-6', 'outdated'],
     );
+  });
+
+  it('is found again after a reload only among its own neighbours', () => {
+    assert.equal(track('a b BUG c d', 3, 3, true)('1 2 3 4 5 a b BUG c'), '8-8');
+    assert.equal(track('a b BUG c d e f g h BUG i', 3, 3, true)('a b fixed c d e f g h BUG i'), 'outdated');
   });
 
   it('has no place in a file that was rewritten', () => {
