@@ -2,8 +2,10 @@ import * as vscode from 'vscode';
 import { watchAgentFiles } from './editor/agent-files.ts';
 import { registerChatView } from './editor/chat-view.ts';
 import { registerCommands } from './editor/commands.ts';
+import { watchConflicts } from './editor/conflicts.ts';
 import { registerDiffs } from './editor/diffs.ts';
 import { FindingThreads } from './editor/finding-threads.ts';
+import { HunkBars } from './editor/hunk-bars.ts';
 import { ApiKey } from './editor/key.ts';
 import { editorPlatform } from './editor/platform.ts';
 import { TranscriptPanels } from './editor/transcripts.ts';
@@ -22,16 +24,19 @@ export function activate(context: vscode.ExtensionContext): OffshootApi {
   const pageParts = { host, key, extensionUri: context.extensionUri };
   const panels = new TranscriptPanels(pageParts);
   const threads = new FindingThreads(host);
+  const bars = new HunkBars(host);
   context.subscriptions.push(
     log,
     key,
     panels,
     threads,
+    bars,
+    watchConflicts(host),
     watchAgentFiles(host),
     registerChatView(pageParts),
     registerTree(host),
     registerDiffs(host),
-    registerCommands({ host, api, key, panels, threads, log }),
+    registerCommands({ host, api, key, panels, bars, threads, log }),
   );
   return api;
 }

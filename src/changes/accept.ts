@@ -1,7 +1,14 @@
 import { readdir, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
-import { type FileChange, type FileStore, respellingOf, sameState, statIfPresent } from '../files/store.ts';
+import {
+  type FileChange,
+  type FileState,
+  type FileStore,
+  respellingOf,
+  sameState,
+  statIfPresent,
+} from '../files/store.ts';
 import type { Checkout } from '../git/run.ts';
 import { type ChangedFile, readEntries } from '../git/trees.ts';
 import { CONFLICT, mergeFile } from './merge.ts';
@@ -11,38 +18,46 @@ export interface Accepted {
   conflicts: string[];
 }
 
+/** A changed file before and after, as a checkout would hold it. */
+export interface Sides {
+  path: string;
+  base?: FileState;
+  head?: FileState;
+}
+
 const MAX_ATTEMPTS = 10;
 const MERGES_AT_ONCE = 8;
+
+export async function readSides(checkout: Checkout, files: ChangedFile[]): Promise<Sides[]> {
+  const read = (side: 'before' | 'after'): Promise<(FileState | undefined)[]> =>
+    readEntries(
+      checkout,
+      files.map((file) => ({ path: file.path, blob: file[side] })),
+    );
+  const [bases, heads] = await Promise.all([read('before'), read('after')]);
+  return files.map(({ path }, at) => ({ path, base: bases[at], head: heads[at] }));
+}
 
 /**
  * Merges `files` into what a checkout holds now. If any conflicts, nothing is written. If the user types
  * between the merge and the write, the merge is made again.
  */
 export async function applyFiles(checkout: Checkout, store: FileStore, files: ChangedFile[]): Promise<Accepted> {
-  const [bases, heads] = await Promise.all([
-    readEntries(
-      checkout,
-      files.map(({ path, before }) => ({ path, blob: before })),
-    ),
-    readEntries(
-      checkout,
-      files.map(({ path, after }) => ({ path, blob: after })),
-    ),
-  ]);
+  const sides = await readSides(checkout, files);
   const deleted = new Set(files.filter(({ after }) => !after).map(({ path }) => join(checkout.root, path)));
   const isOldName = respellingOf([...deleted]);
-  const plan = async (at: number, name: string): Promise<FileChange | typeof CONFLICT> => {
+  const plan = async ({ path: name, base, head }: Sides): Promise<FileChange | typeof CONFLICT> => {
     const path = join(checkout.root, name);
     // A name that is not UTF-8 cannot be given to the disk as it was.
     if (name.includes('\ufffd') || (await isBlocked(checkout.root, path, deleted))) return CONFLICT;
     const before = isOldName(path) ? undefined : await store.read(path);
-    const after = await mergeFile(bases[at], heads[at], before);
+    const after = await mergeFile(base, head, before);
     return after === CONFLICT ? CONFLICT : { path, before, after };
   };
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const plans: (FileChange | typeof CONFLICT)[] = [];
     for (let at = 0; at < files.length; at += MERGES_AT_ONCE) {
-      plans.push(...(await Promise.all(files.slice(at, at + MERGES_AT_ONCE).map(({ path }, i) => plan(at + i, path)))));
+      plans.push(...(await Promise.all(sides.slice(at, at + MERGES_AT_ONCE).map(plan))));
     }
     const conflicts = files.filter((_, at) => plans[at] === CONFLICT).map(({ path }) => path);
     const changes = plans.flatMap((each) => (each === CONFLICT || sameState(each.before, each.after) ? [] : each));

@@ -33,19 +33,21 @@ export interface Work {
   tree: string;
   /** A commit of that tree, if there is one already. */
   head?: string;
+  /** The commit that it grew from, which a new one keeps as its parent. */
+  start: string;
   submodules: string[];
 }
 
 /** What a run has made since `start`: its worktree's files or, if the worktree is gone, what its branch holds. */
 export async function workOf({ repository, worktreePath }: Holder, start: string, branch?: string): Promise<Work> {
   const worktree = worktreeAt(repository, worktreePath);
-  if (isWhole(worktree)) return writeWorktree(worktree, start);
+  if (isWhole(worktree)) return { start, ...(await writeWorktree(worktree, start)) };
   const { tip, checkedOutIn } = branch ? await findBranch(repository, branch) : { tip: '', checkedOutIn: '' };
   if (checkedOutIn && resolve(checkedOutIn) !== worktreePath) {
     throw new Refusal(`${branch} is checked out in ${checkedOutIn}. Switch to another branch there first.`);
   }
   const head = tip || start;
-  return { head, tree: await git(repository, ['rev-parse', `${head}^{tree}`]), submodules: [] };
+  return { start, head, tree: await git(repository, ['rev-parse', `${head}^{tree}`]), submodules: [] };
 }
 
 /** Makes `work` a proposal against `base`, on a branch in a whole worktree; nothing if the two are the same. */
@@ -54,7 +56,7 @@ export async function propose(holder: Holder, base: string, work: Work): Promise
   const { repository, worktreePath } = holder;
   const files = await diffTrees(repository, base, tree);
   if (files.length === 0) return undefined;
-  const head = work.head ?? (await commitTree(repository, tree, base, holder.title));
+  const head = work.head ?? (await commitTree(repository, tree, work.start, holder.title));
   const refs = refsOf(holder);
   const hold = async (branch: string): Promise<string> => {
     await updateRefs(repository, { [refs.base]: base, [refs.head]: head, [`refs/heads/${branch}`]: head });

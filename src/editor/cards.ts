@@ -1,6 +1,8 @@
 import type { Host } from '../host/host.ts';
+import { firstFew } from '../session/labels.ts';
+import type { Clash } from '../subagents/conflicts.ts';
 import { type Entry, isTeam } from '../subagents/ledger.ts';
-import { isActive, pendingProposal, type Run } from '../subagents/run.ts';
+import { isActive, isPartlyAccepted, isRestorable, type Run, reviewable } from '../subagents/run.ts';
 import { NOT_A_REPOSITORY } from '../subagents/starting-point.ts';
 import type { Team, TeamKind } from '../subagents/team.ts';
 import { canRetry } from '../teams/pipeline.ts';
@@ -33,19 +35,20 @@ export function cardOf(host: Host, entry: Entry): Card {
   return elsewhere ? { ...card, detail: 'In another window', actions: [] } : card;
 }
 
-type Parts = Pick<Card, 'agent' | 'detail' | 'notices' | 'files' | 'fileCount' | 'fate' | 'actions' | 'isTeam'>;
+type Parts = Pick<
+  Card,
+  'agent' | 'conflict' | 'detail' | 'notices' | 'files' | 'fileCount' | 'fate' | 'actions' | 'isTeam'
+>;
 
-/** The proposal that can be reviewed now. */
-export function reviewable(run: Run): Run['proposal'] {
-  return isActive(run) ? undefined : pendingProposal(run);
-}
-
-function runParts({ approvals, ledger }: Host, run: Run): Parts {
+function runParts({ approvals, ledger, conflicts }: Host, run: Run): Parts {
   const files = reviewable(run)?.files ?? [];
   const asking = approvals.pending.some((approval) => approval.run?.id === run.id);
   const team = ledger.findTeam(run.origin.parentId ?? '');
   const best = team?.kind === 'best_of' && team.outcome?.chosenId === run.id ? 'Best' : undefined;
   const actions: CardAction[] = files.length > 0 ? ['openChanges', 'acceptAll', 'discard'] : [];
+  const clashes = files.length > 0 ? conflicts.of(run) : [];
+  if (clashes.some(({ withUser }) => withUser)) actions.splice(1, 0, 'redo');
+  if (isRestorable(run)) actions.push('restore');
   if (isActive(run)) actions.push('stopRun');
   if (run.status === 'out_of_budget' && !run.scratch) actions.push('addBudget');
   if (run.ending?.reason?.includes(NOT_A_REPOSITORY)) actions.push('initRepository');
@@ -53,11 +56,25 @@ function runParts({ approvals, ledger }: Host, run: Run): Parts {
     agent: run.agent,
     detail: asking ? 'Waiting for your approval' : (run.step ?? run.ending?.reason),
     notices: run.notices,
+    conflict: conflictOf(clashes),
     files: files.slice(0, MAX_FILES_SHOWN).map(({ path, added, removed }) => ({ path, added, removed })),
     fileCount: files.length,
-    fate: isActive(run) ? undefined : run.fate ? FATE_LABELS[run.fate] : best,
+    fate: isActive(run)
+      ? undefined
+      : isPartlyAccepted(run)
+        ? 'Partly accepted'
+        : run.fate
+          ? FATE_LABELS[run.fate]
+          : best,
     actions: [...actions, 'openTranscript'],
   };
+}
+
+export function conflictOf(clashes: Clash[]): string | undefined {
+  const mine = clashes.filter(({ withUser }) => withUser).map(({ path }) => path);
+  if (mine.length > 0) return `Conflicts with your edits in ${firstFew(mine)}`;
+  const others = new Set(clashes.flatMap(({ withRuns }) => withRuns.map(({ title }) => `"${title}"`)));
+  return others.size > 0 ? `Conflicts with ${firstFew([...others])}` : undefined;
 }
 
 function teamParts({ ledger, findings }: Host, team: Team): Parts {

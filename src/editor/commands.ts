@@ -3,20 +3,21 @@ import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { OffshootApi } from '../host/api.ts';
 import { stopWork } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
+import { redoOnLatest } from '../host/redo.ts';
 import { rootCaller } from '../subagents/caller.ts';
 import { type Entry, isTeam } from '../subagents/ledger.ts';
-import { isActive, type Run } from '../subagents/run.ts';
+import { isActive, isRestorable, type Run, reviewable } from '../subagents/run.ts';
 import type { Team } from '../subagents/team.ts';
 import { canRetry, retryPipeline } from '../teams/pipeline.ts';
 import { newAgent } from './agent-files.ts';
-import { reviewable } from './cards.ts';
 import { pickChat, showChat } from './chat-view.ts';
 import { compareAttempts, openChanges } from './diffs.ts';
 import { findingCommands } from './finding-commands.ts';
 import type { FindingThreads } from './finding-threads.ts';
+import type { HunkBars } from './hunk-bars.ts';
 import type { ApiKey } from './key.ts';
 import { plain } from './platform.ts';
-import { accept, acceptFile, discard } from './proposal-commands.ts';
+import { ProposalCommands } from './proposal-commands.ts';
 import { branchScope, defaultReviewer, pickReviewers, scopeOf, startReview } from './review-commands.ts';
 import { addBudget, askAndMessage, initAndRetry } from './run-commands.ts';
 import { type Target, targetOf } from './target.ts';
@@ -27,13 +28,15 @@ export interface CommandParts {
   api: OffshootApi;
   key: ApiKey;
   panels: TranscriptPanels;
+  bars: HunkBars;
   threads: FindingThreads;
   log: vscode.LogOutputChannel;
 }
 
 type Command = (...args: unknown[]) => unknown;
 
-export function registerCommands({ host, api, key, panels, threads, log }: CommandParts): vscode.Disposable {
+export function registerCommands({ host, api, key, panels, bars, threads, log }: CommandParts): vscode.Disposable {
+  const proposals = new ProposalCommands(host, api, bars);
   const on =
     (fits: (entry: Entry) => boolean, act: (target: Target) => unknown): Command =>
     async (argument) => {
@@ -56,9 +59,14 @@ export function registerCommands({ host, api, key, panels, threads, log }: Comma
     newAgent: () => newAgent(host),
 
     openChanges: onRun(reviewable, (target) => openChanges(host, target)),
-    acceptAll: onRun(reviewable, ({ id }) => accept(host, api, id)),
-    acceptFile: onRun(reviewable, (target) => acceptFile(host, api, target)),
-    discard: onRun(reviewable, ({ id }) => discard(host, api, id)),
+    acceptAll: onRun(reviewable, ({ id }) => proposals.accept(id)),
+    acceptFile: onRun(reviewable, (target) => proposals.acceptFile(target)),
+    rejectFile: onRun(reviewable, (target) => proposals.rejectFile(target)),
+    acceptHunk: (argument) => proposals.decideHunk(argument, 'accept'),
+    rejectHunk: (argument) => proposals.decideHunk(argument, 'reject'),
+    redo: onRun(reviewable, ({ id }) => redoOnLatest(host, id)),
+    restore: onRun(isRestorable, ({ id }) => host.proposals.restore(id)),
+    discard: onRun(reviewable, ({ id }) => api.discard(id)),
 
     openTranscript: onRun(Boolean, ({ id }) => panels.show(id)),
     stopRun: on(isActive, ({ id }) => stopWork(host, id)),

@@ -2,30 +2,24 @@ import { join } from 'node:path';
 import { basename } from 'node:path/posix';
 import * as vscode from 'vscode';
 import { Refusal } from '../agent/refusal.ts';
-import { type Blob, type ChangedFile, readBlob } from '../git/trees.ts';
+import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
 import { pendingOf } from '../subagents/proposals.ts';
-import type { Run } from '../subagents/run.ts';
-import { reviewable } from './cards.ts';
+import { type Run, reviewable } from '../subagents/run.ts';
 import { uriOf } from './documents.ts';
+import { registerProposalFiles, sideUri, targetOfUri } from './proposal-files.ts';
 import type { Target } from './target.ts';
 
-const SCHEME = 'offshoot';
 const COLUMNS = ['First', 'Second', 'Third'];
 
-/** A URI names its run, path and blob, so what it shows never changes and its tab survives a reload. */
-export function blobUri(run: Run, path: string, blob: Blob | undefined): vscode.Uri {
-  return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: `${run.id}-${blob?.oid ?? ''}` });
-}
-
-export function targetOfUri({ scheme, path, query }: vscode.Uri): Required<Target> | undefined {
-  return scheme === SCHEME ? { id: query.split('-')[0] ?? '', path: path.slice(1) } : undefined;
-}
+/** The files that each run's multi-file diff was opened with. That list cannot be changed once it is open. */
+const listed = new Map<string, string>();
+const listOf = (files: ChangedFile[] = []): string => files.map(({ path }) => path).join('\0');
 
 /** The stable API says nothing of a multi-file diff but its label, so that carries the run's id. */
 export function targetOfTab(tab: vscode.Tab | undefined): Target | undefined {
   if (tab?.input instanceof vscode.TabInputTextDiff)
-    return targetOfUri(tab.input.modified) ?? targetOfUri(tab.input.original);
+    return targetOfUri(tab.input.original) ?? targetOfUri(tab.input.modified);
   const id = /\[offshoot (\w+)\]/.exec(tab?.label ?? '')?.[1];
   return id ? { id } : undefined;
 }
@@ -34,10 +28,8 @@ export function targetOfTab(tab: vscode.Tab | undefined): Target | undefined {
 export async function openChanges(host: Host, { id, path }: Target): Promise<void> {
   const { run, placement, proposal } = pendingOf(await host.proposals.refreshed(id));
   const files = proposal.files.filter((file) => !path || file.path === path);
-  const sides = (file: ChangedFile): vscode.Uri[] => [
-    blobUri(run, file.path, file.before),
-    blobUri(run, file.path, file.after),
-  ];
+  const sides = (file: ChangedFile): vscode.Uri[] =>
+    (['base', 'head'] as const).map((side) => sideUri({ id, path: file.path }, side));
   const [first] = files;
   if (first && files.length === 1) {
     await vscode.commands.executeCommand('vscode.diff', ...sides(first), `${run.title}: ${basename(first.path)}`);
@@ -47,6 +39,7 @@ export async function openChanges(host: Host, { id, path }: Target): Promise<voi
     const [before, after] = sides(file);
     return [uriOf(join(placement.repository.root, file.path)), file.before && before, file.after && after];
   });
+  listed.set(id, listOf(proposal.files));
   await vscode.commands.executeCommand('vscode.changes', `${run.title} [offshoot ${id}]`, resources);
 }
 
@@ -69,10 +62,12 @@ export async function compareAttempts(host: Host, teamId: string): Promise<void>
 
 /** The proposal's version beside the user's own, which they can edit. */
 export async function compareWithMine(host: Host, { id, path }: Required<Target>): Promise<void> {
-  const { run, placement, proposal } = pendingOf(host.ledger.get(id));
-  const theirs = blobUri(run, path, proposal.files.find((file) => file.path === path)?.after);
+  const { placement } = pendingOf(host.ledger.get(id));
+  const theirs = sideUri({ id, path }, 'head');
   const file = join(placement.repository.root, path);
-  const mine = (await host.platform.store.read(file)) ? uriOf(file) : blobUri(run, path, undefined);
+  const mine = (await host.platform.store.read(file))
+    ? uriOf(file)
+    : sideUri({ id, path: `${path} (deleted)` }, 'base');
   await vscode.commands.executeCommand('vscode.diff', theirs, mine, `${basename(path)} (proposal ↔ yours)`, {
     preview: false,
   });
@@ -84,14 +79,18 @@ export function registerDiffs(host: Host): vscode.Disposable {
     void vscode.commands.executeCommand('setContext', 'offshoot.diff', target && (target.path ? 'file' : 'all'));
   };
   markActiveTab();
+  // While the ledger loads it passes through every state that a run was ever in.
+  let loaded = false;
+  const closeAllOutdated = (): void => {
+    loaded = true;
+    for (const run of host.ledger.all()) closeOutdatedTabs(run);
+  };
+  host.ready.then(closeAllOutdated, () => {});
   return vscode.Disposable.from(
-    vscode.workspace.registerFileSystemProvider(SCHEME, blobFileSystem(host), {
-      isReadonly: true,
-      isCaseSensitive: true,
-    }),
+    registerProposalFiles(host),
     vscode.window.tabGroups.onDidChangeTabs(markActiveTab),
     vscode.window.tabGroups.onDidChangeTabGroups(markActiveTab),
-    host.ledger.listeners.add((id) => closeOutdatedTabs(host.ledger.find(id))),
+    host.ledger.listeners.add((id) => loaded && closeOutdatedTabs(host.ledger.find(id))),
   );
 }
 
@@ -104,37 +103,8 @@ function closeOutdatedTabs(run: Run | undefined): void {
     .filter((tab) => {
       const target = targetOfTab(tab);
       if (target?.id !== run.id || tab.isDirty) return false;
-      if (!(tab.input instanceof vscode.TabInputTextDiff)) return true;
-      const file = proposal?.files.find(({ path }) => path === target.path);
-      const { query } = blobUri(run, target.path ?? '', file?.after);
-      return !file || ![tab.input.original.query, tab.input.modified.query].includes(query);
+      const files = proposal?.files ?? [];
+      return target.path ? !files.some(({ path }) => path === target.path) : listed.get(run.id) !== listOf(files);
     });
   if (outdated.length > 0) vscode.window.tabGroups.close(outdated, true).then(undefined, () => {});
-}
-
-/** A file system rather than a content provider, so that the editor itself handles encodings and images. */
-function blobFileSystem(host: Host): vscode.FileSystemProvider {
-  const refuse = (uri: vscode.Uri): never => {
-    throw vscode.FileSystemError.NoPermissions(uri);
-  };
-  return {
-    onDidChangeFile: new vscode.EventEmitter<vscode.FileChangeEvent[]>().event,
-    watch: () => ({ dispose() {} }),
-    stat(uri) {
-      if (!uri.query) throw vscode.FileSystemError.FileNotFound(uri);
-      return { type: vscode.FileType.File, ctime: 0, mtime: 0, size: 0 };
-    },
-    async readFile(uri) {
-      await host.ready;
-      const [, id = '', oid] = /^(\w+)-([0-9a-f]*)$/.exec(uri.query) ?? [];
-      const repository = host.ledger.find(id)?.placement?.repository;
-      if (!repository) throw vscode.FileSystemError.FileNotFound(uri);
-      return oid ? readBlob(repository, uri.path.slice(1), oid) : new Uint8Array();
-    },
-    readDirectory: () => [],
-    createDirectory: refuse,
-    writeFile: refuse,
-    delete: refuse,
-    rename: refuse,
-  };
 }

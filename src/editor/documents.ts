@@ -1,6 +1,8 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { isInside, realPath, shortPath } from '../files/paths.ts';
+import { readFromDisk } from '../files/store.ts';
+import { decodeFile } from '../files/text.ts';
 
 const realPaths = new WeakMap<vscode.TextDocument, string>();
 
@@ -35,6 +37,14 @@ export function encodingOf(path: string): string {
   const overridden = vscode.workspace.getConfiguration('files', uri).inspect('encoding')?.languageIds ?? [];
   const languageId = overridden.find((id) => isOfLanguage(basename(path).toLowerCase(), id));
   return vscode.workspace.getConfiguration('files', languageId ? { uri, languageId } : uri).get('encoding', 'utf8');
+}
+
+/** A file's text as the user sees it; nothing if it is gone. */
+export async function presentText(path: string): Promise<string | undefined> {
+  const open = openDocuments().get(path);
+  const onDisk = open?.isDirty ? undefined : readFromDisk(path);
+  if (open && (open.isDirty || onDisk)) return open.getText();
+  return onDisk && decodeFile(onDisk.bytes, encodingOf(path));
 }
 
 interface Language {

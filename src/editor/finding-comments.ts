@@ -2,8 +2,7 @@ import * as vscode from 'vscode';
 import type { Host } from '../host/host.ts';
 import type { Finding } from '../reviews/findings.ts';
 import { STATUS_LABELS } from '../session/labels.ts';
-import { isActive, type Run } from '../subagents/run.ts';
-import { reviewable } from './cards.ts';
+import { isActive, type Run, reviewable } from '../subagents/run.ts';
 
 const OUTCOME_LABELS = { confirmed: 'Confirmed', refuted: 'Refuted', unclear: 'Not settled' };
 

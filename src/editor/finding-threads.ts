@@ -1,11 +1,13 @@
 import * as vscode from 'vscode';
 import type { Host } from '../host/host.ts';
+import { Anchors } from '../reviews/anchors.ts';
 import type { Finding } from '../reviews/findings.ts';
-import { pathOf, uriOf } from './documents.ts';
+import { pathOf, presentText, uriOf } from './documents.ts';
 import { commentsOf, headingOf } from './finding-comments.ts';
-import { FindingTracker } from './finding-tracker.ts';
+import { PathWatcher } from './path-watcher.ts';
 
 const DRAW_MS = 30;
+const SETTLE_MS = 100;
 const { Error: ERROR, Warning, Information } = vscode.DiagnosticSeverity;
 const SEVERITIES = { high: ERROR, medium: Warning, low: Information };
 const QUICK_FIXES = {
@@ -20,7 +22,7 @@ export class FindingThreads implements vscode.Disposable {
   readonly #controller = vscode.comments.createCommentController('offshoot', 'Offshoot');
   readonly #diagnostics = vscode.languages.createDiagnosticCollection('offshoot-review');
   readonly #threads = new Map<string, { thread: vscode.CommentThread; drawn: string }>();
-  readonly #tracker: FindingTracker;
+  readonly #tracker: PathWatcher;
   readonly #subscriptions: vscode.Disposable[];
   /** Those that have been checked against their file since this window opened. */
   readonly #tracked = new WeakSet<Finding>();
@@ -29,7 +31,8 @@ export class FindingThreads implements vscode.Disposable {
 
   constructor(private readonly host: Host) {
     this.#controller.options = { prompt: 'Ask about this finding', placeHolder: 'Ask about this finding' };
-    this.#tracker = new FindingTracker(host);
+    const anchors = new Anchors(host.findings);
+    this.#tracker = new PathWatcher(SETTLE_MS, async (path) => anchors.update(path, await presentText(path)));
     const drawSoon = (): void => {
       this.#timer ??= setTimeout(() => this.#draw(), DRAW_MS);
     };

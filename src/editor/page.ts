@@ -62,6 +62,7 @@ export class Page implements vscode.Disposable {
       host.ledger.listeners.add((id) => this.#touch(id)),
       host.approvals.listeners.add((approval) => this.#touch(approval.run?.id)),
       host.findings.listeners.add(({ reviewId }) => this.#touch(reviewId)),
+      host.conflicts.listeners.add((id) => this.#touch(id)),
       key.onDidChange(() => this.#checkKey()),
       vscode.workspace.onDidChangeConfiguration(() => this.#touch()),
     ];

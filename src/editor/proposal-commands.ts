@@ -1,51 +1,97 @@
 import * as vscode from 'vscode';
 import { Refusal } from '../agent/refusal.ts';
+import type { Accepted } from '../changes/accept.ts';
 import type { OffshootApi } from '../host/api.ts';
 import type { Host } from '../host/host.ts';
-import { countOf } from '../session/labels.ts';
+import { redoOnLatest } from '../host/redo.ts';
+import { countOf, firstFew } from '../session/labels.ts';
 import { pendingOf } from '../subagents/proposals.ts';
-import { compareWithMine } from './diffs.ts';
+import { reviewable } from '../subagents/run.ts';
+import { compareWithMine, openChanges, targetOfTab } from './diffs.ts';
+import type { HunkBars } from './hunk-bars.ts';
 import { plain } from './platform.ts';
 import type { Target } from './target.ts';
 
 const STATUS_MS = 5000;
+const MAX_COMPARED = 10;
+const REDO = 'Redo on My Latest';
 
-export async function acceptFile(host: Host, api: OffshootApi, { id, path }: Target): Promise<void> {
-  if (!path) throw new Refusal('Open one file of a proposal first.');
-  await accept(host, api, id, [path]);
-}
+/** What the user does to a proposal from the diff viewer, the tree or a card. */
+export class ProposalCommands {
+  constructor(
+    private readonly host: Host,
+    private readonly api: OffshootApi,
+    private readonly bars: HunkBars,
+  ) {}
 
-export async function accept(host: Host, api: OffshootApi, id: string, paths?: string[]): Promise<void> {
-  const { applied, conflicts } = await api.accept(id, { paths });
-  if (conflicts.length === 0)
-    vscode.window.setStatusBarMessage(`$(check) Accepted ${countOf(applied.length, 'file')}`, STATUS_MS);
-  // Not awaited: a command should not hang on a notification that may never be answered.
-  else
-    offerWaysOut(host, api, id, conflicts, paths).catch((error: Error) =>
+  async accept(id: string, paths?: string[]): Promise<void> {
+    const all = paths ?? pendingOf(this.host.ledger.get(id)).proposal.files.map(({ path }) => path);
+    this.#report(id, await this.api.accept(id, { paths }), all);
+  }
+
+  acceptFile(target: Target): Promise<void> {
+    return this.#thenNext(target.id, () => this.accept(target.id, [pathOf(target)]));
+  }
+
+  rejectFile(target: Target): Promise<void> {
+    return this.#thenNext(target.id, () => this.host.decisions.rejectFiles(target.id, [pathOf(target)]));
+  }
+
+  async decideHunk(argument: unknown, decision: 'accept' | 'reject'): Promise<void> {
+    const { decisions } = this.host;
+    await this.bars.draw();
+    const hunk = this.bars.hunkOf(argument);
+    await this.#thenNext(hunk.id, async () => {
+      if (decision === 'reject') await decisions.rejectHunk(hunk);
+      else this.#report(hunk.id, await decisions.acceptHunk(hunk), [hunk.path]);
+    });
+    await this.bars.moveTo(hunk);
+  }
+
+  /** If the decision finished the file that was showing, and so closed its tab, what is left is shown instead. */
+  async #thenNext(id: string, decide: () => Promise<void>): Promise<void> {
+    const shown = targetOfTab(vscode.window.tabGroups.activeTabGroup.activeTab);
+    const pathsLeft = (): string[] => reviewable(this.host.ledger.get(id))?.files.map(({ path }) => path) ?? [];
+    const before = pathsLeft();
+    await decide();
+    const left = pathsLeft();
+    if (shown?.id !== id || left.length === 0 || left.length === before.length || left.includes(shown.path ?? ''))
+      return;
+    await openChanges(this.host, { id, path: shown.path && (left[before.indexOf(shown.path)] ?? left[0]) });
+  }
+
+  #report(id: string, { applied, conflicts }: Accepted, asked: string[]): void {
+    if (conflicts.length === 0) {
+      vscode.window.setStatusBarMessage(plain(`$(check) Accepted into ${firstFew(applied)}`), STATUS_MS);
+      return;
+    }
+    // Not awaited: a command should not hang on a notification that may never be answered.
+    this.#offerWaysOut(id, conflicts, asked).catch((error: Error) =>
       vscode.window.showErrorMessage(plain(error.message)),
     );
+  }
+
+  async #offerWaysOut(id: string, conflicts: string[], asked: string[]): Promise<void> {
+    const conflicting = new Set(conflicts);
+    const clean = asked.filter((path) => !conflicting.has(path));
+    const others = `Accept the Other ${countOf(clean.length, 'File')}`;
+    const message = plain(
+      `Nothing was accepted: your own changes conflict with the proposal in ${firstFew(conflicts)}.`,
+    );
+    const choice = await vscode.window.showWarningMessage(
+      message,
+      REDO,
+      'Compare',
+      ...(clean.length > 0 ? [others] : []),
+    );
+    if (choice === REDO) await redoOnLatest(this.host, id);
+    if (choice === others) await this.accept(id, clean);
+    if (choice === 'Compare')
+      for (const path of conflicts.slice(0, MAX_COMPARED)) await compareWithMine(this.host, { id, path });
+  }
 }
 
-async function offerWaysOut(
-  host: Host,
-  api: OffshootApi,
-  id: string,
-  conflicts: string[],
-  paths?: string[],
-): Promise<void> {
-  const all = paths ?? pendingOf(host.ledger.get(id)).proposal.files.map(({ path }) => path);
-  const clean = all.filter((path) => !conflicts.includes(path));
-  const names = conflicts.slice(0, 3).join(', ') + (conflicts.length > 3 ? ` and ${conflicts.length - 3} more` : '');
-  const others = `Accept the Other ${countOf(clean.length, 'File')}`;
-  const message = plain(`Nothing was accepted: your own changes conflict with the proposal in ${names}.`);
-  const choice = await vscode.window.showWarningMessage(message, 'Compare', ...(clean.length > 0 ? [others] : []));
-  if (choice === others) await accept(host, api, id, clean);
-  if (choice === 'Compare') for (const path of conflicts.slice(0, 10)) await compareWithMine(host, { id, path });
-}
-
-export async function discard(host: Host, api: OffshootApi, id: string): Promise<void> {
-  const { run, proposal } = pendingOf(host.ledger.get(id));
-  const detail = `Its changes to ${countOf(proposal.files.length, 'file')} will not be applied. Your own files stay as they are.`;
-  if (await vscode.window.showWarningMessage(plain(`Discard "${run.title}"?`), { modal: true, detail }, 'Discard'))
-    await api.discard(id);
+function pathOf({ path }: Target): string {
+  if (!path) throw new Refusal('Open one file of a proposal first.');
+  return path;
 }

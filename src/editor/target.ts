@@ -2,7 +2,8 @@ import * as vscode from 'vscode';
 import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
 import type { Entry } from '../subagents/ledger.ts';
-import { targetOfTab, targetOfUri } from './diffs.ts';
+import { targetOfTab } from './diffs.ts';
+import { targetOfUri } from './proposal-files.ts';
 
 /** What a command acts on: a run or team, or one file of a proposal. */
 export interface Target {

@@ -3,13 +3,15 @@ import * as vscode from 'vscode';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
 import { countOf, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
-import { isActive } from '../subagents/run.ts';
+import { isTeam } from '../subagents/ledger.ts';
+import { isActive, reviewable } from '../subagents/run.ts';
 import type { Card } from '../webview/protocol.ts';
-import { cardOf, reviewable } from './cards.ts';
+import { cardOf, conflictOf } from './cards.ts';
 import type { Target } from './target.ts';
 
 const REFRESH_MS = 100;
 const CLOCK_MS = 1000;
+const CONFLICT_ICON = new vscode.ThemeIcon('warning', new vscode.ThemeColor('editorWarning.foreground'));
 const ICON_COLORS: Partial<Record<Card['status'], string>> = {
   completed: 'testing.iconPassed',
   failed: 'errorForeground',
@@ -38,7 +40,8 @@ export function registerTree(host: Host): vscode.Disposable {
     },
     getTreeItem({ id, file }) {
       const entry = host.ledger.findEntry(id) ?? host.ledger.get(id);
-      return file ? fileItem(id, file) : cardItem(cardOf(host, entry), host.ledger.childrenOf(id).length > 0);
+      if (!file || isTeam(entry)) return cardItem(cardOf(host, entry), host.ledger.childrenOf(id).length > 0);
+      return fileItem(id, file, conflictOf(host.conflicts.at(entry, file.path)));
     },
   };
   const view = vscode.window.createTreeView('offshoot.subagents', { treeDataProvider: provider });
@@ -69,6 +72,7 @@ export function registerTree(host: Host): vscode.Disposable {
     view,
     changed,
     host.ledger.listeners.add(touch),
+    host.conflicts.listeners.add(touch),
     host.findings.listeners.add(({ reviewId }) => touch(reviewId)),
     host.approvals.listeners.add(({ run }) => touch(run?.id)),
     { dispose: () => [timer, clock].map(clearTimeout) },
@@ -79,34 +83,39 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
   const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
   const open = card.fileCount > 0 ? card.fileCount <= 20 : isActive(card) || card.isTeam;
   const item = new vscode.TreeItem(card.title, card.fileCount > 0 || hasMembers ? (open ? Expanded : Collapsed) : None);
-  const state = card.fate ?? STATUS_LABELS[card.status];
+  const state = card.conflict ? 'Conflict' : (card.fate ?? STATUS_LABELS[card.status]);
   const time = card.startedAt !== undefined && formatDuration((card.endedAt ?? Date.now()) - card.startedAt);
   const figures = [formatUsage(card.usage), time].filter(Boolean).join(' · ');
   const color = ICON_COLORS[card.status];
   // The editor remembers a row's folding by id, and a row that has just got children should open.
   item.id = `${card.id}:${item.collapsibleState}`;
   item.description = `${((card.status === 'running' || card.isTeam) && card.detail?.replace(/\.$/, '')) || state} · ${figures}`;
-  item.tooltip = [card.title, `${card.agent} · ${state} · ${figures}`, card.detail, ...card.notices]
+  item.tooltip = [card.title, `${card.agent} · ${state} · ${figures}`, card.detail, card.conflict, ...card.notices]
     .filter(Boolean)
     .join('\n');
   item.iconPath = new vscode.ThemeIcon(
     STATUS_ICONS[card.status].replace('loading', 'loading~spin'),
     color ? new vscode.ThemeColor(color) : undefined,
   );
+  if (card.conflict) item.iconPath = CONFLICT_ICON;
   item.contextValue = [card.isTeam ? 'team' : 'run', isActive(card) ? 'active' : 'ended', ...card.actions].join(' ');
   const command = (['openChanges', 'openTranscript'] as const).find((action) => card.actions.includes(action));
   item.command = command && { command: `offshoot.${command}`, title: 'Open', arguments: [{ id: card.id }] };
   return item;
 }
 
-function fileItem(id: string, { path, before, after, added, removed }: ChangedFile): vscode.TreeItem {
+function fileItem(
+  id: string,
+  { path, before, after, added, removed }: ChangedFile,
+  conflict?: string,
+): vscode.TreeItem {
   const item = new vscode.TreeItem(basename(path));
-  const change = !before ? 'new' : !after ? 'deleted' : `+${added} −${removed}`;
+  const change = conflict ? 'conflict' : !before ? 'new' : !after ? 'deleted' : `+${added} −${removed}`;
   item.id = `${id}/${path}`;
   item.resourceUri = vscode.Uri.from({ scheme: 'offshoot-tree', path: `/${path}` });
-  item.iconPath = vscode.ThemeIcon.File;
+  item.iconPath = conflict ? CONFLICT_ICON : vscode.ThemeIcon.File;
   item.description = dirname(path) === '.' ? change : `${dirname(path)} · ${change}`;
-  item.tooltip = path;
+  item.tooltip = conflict ?? path;
   item.contextValue = 'file';
   item.command = { command: 'offshoot.openChanges', title: 'Open', arguments: [{ id, path }] };
   return item;

@@ -3,7 +3,7 @@ import { isInside, shortPath } from '../files/paths.ts';
 import { type FileStore, statIfPresent } from '../files/store.ts';
 import { type Checkout, git, gitFields, nulTerminated } from './run.ts';
 import { type Stage, withStagedFiles } from './stage.ts';
-import { commitTree, setEntries } from './trees.ts';
+import { commitTree, setEntries, writeBlob } from './trees.ts';
 
 const MAX_UNTRACKED_BYTES = 50 * 2 ** 20;
 const MAX_NAMES_IN_NOTICE = 5;
@@ -75,7 +75,7 @@ async function addUnsaved(checkout: Checkout, indexFile: string, store: FileStor
       const mode = modes.get(path);
       const state = mode && (await store.read(join(checkout.root, path)));
       if (!state) return [];
-      const oid = await git(checkout, ['hash-object', '-w', '--stdin', `--path=${path}`], { input: state.bytes });
+      const oid = await writeBlob(checkout, path, state.bytes);
       return [{ path, blob: { mode, oid } }];
     }),
   );

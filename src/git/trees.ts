@@ -105,7 +105,14 @@ export async function readEntries(checkout: Checkout, entries: Entry[]): Promise
   });
 }
 
-/** One blob as a checkout would write it at `path`. */
-export async function readBlob(checkout: Checkout, path: string, oid: string): Promise<Buffer> {
-  return (await runGit(checkout, ['cat-file', '--filters', `--path=${path}`, oid])).stdout;
+/** One file of a commit, as a checkout would write it; nothing if the commit has none at `path`. */
+export async function readAt(checkout: Checkout, commit: string, path: string): Promise<Buffer | undefined> {
+  const [row] = await gitFields(checkout, ['ls-tree', '-z', commit, '--', `:(literal)${path}`]);
+  const oid = /^\d+ blob (\w+)/.exec(row ?? '')?.[1];
+  return oid ? (await runGit(checkout, ['cat-file', '--filters', `--path=${path}`, oid])).stdout : undefined;
+}
+
+/** Stores bytes as git would store a file at `path`, and gives the blob's id. */
+export function writeBlob(checkout: Checkout, path: string, bytes: Buffer): Promise<string> {
+  return git(checkout, ['hash-object', '-w', '--stdin', `--path=${path}`], { input: bytes });
 }

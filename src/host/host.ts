@@ -9,6 +9,8 @@ import { Findings } from '../reviews/findings.ts';
 import { Approvals } from '../session/approvals.ts';
 import { Transcripts } from '../session/transcript.ts';
 import { WindowLease } from '../session/window.ts';
+import { Conflicts } from '../subagents/conflicts.ts';
+import { Decisions } from '../subagents/decisions.ts';
 import { isTeam, Ledger } from '../subagents/ledger.ts';
 import { addresseeOf } from '../subagents/origin.ts';
 import { worktreesDirOf } from '../subagents/places.ts';
@@ -25,6 +27,8 @@ const WATCH_OTHER_WINDOWS_MS = 1000;
 /** Offshoot without the editor: everything that the views, the commands and the API work through. */
 export interface Host extends SupervisorParts {
   supervisor: Supervisor;
+  decisions: Decisions;
+  conflicts: Conflicts;
   teams: Teams;
   findings: Findings;
   agentFiles: AgentFiles;
@@ -93,6 +97,8 @@ export function createHost(platform: Platform): Host {
   return {
     ...parts,
     supervisor,
+    decisions: new Decisions(ledger, parts.proposals, platform.store),
+    conflicts: new Conflicts(ledger, platform.store),
     teams,
     findings,
     agentFiles,

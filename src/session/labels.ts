@@ -43,3 +43,7 @@ export const STATUS_ICONS: Record<keyof typeof STATUS_LABELS, string> = {
   cancelled: 'stop-circle',
   failed: 'error',
 };
+
+export function firstFew(names: string[]): string {
+  return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
+}

@@ -34,3 +34,11 @@ export function containedIn(ledger: Ledger, run: Run): Run[] {
     pendingProposal(earlier)?.head === later.placement?.start ? earlier : [],
   );
 }
+
+/** Whether two proposals were never meant to be merged with each other: one grew from the other, or they are rivals. */
+export function areRelated(ledger: Ledger, a: Run, b: Run): boolean {
+  const grewFrom = (later: Run, run: Run): boolean => linksOf(ledger, later).some(({ earlier }) => earlier === run);
+  const rivals =
+    a.origin.parentId === b.origin.parentId && ledger.findTeam(a.origin.parentId ?? '')?.kind === 'best_of';
+  return rivals || grewFrom(a, b) || grewFrom(b, a);
+}

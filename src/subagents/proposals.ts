@@ -9,7 +9,7 @@ import { type ChangedFile, commitEntries, patchBetween } from '../git/trees.ts';
 import { isWhole, worktreeAt } from '../git/worktree.ts';
 import type { Ledger } from './ledger.ts';
 import { containedIn, sinceAccepted } from './lineage.ts';
-import { type Fate, holderOf, isActive, type Placement, pendingProposal, type Run } from './run.ts';
+import { type Fate, holderOf, isActive, isRestorable, type Placement, pendingProposal, type Run } from './run.ts';
 
 const KEEP_SETTLED_MS = 30 * 24 * 3600_000;
 
@@ -66,34 +66,39 @@ export class Proposals {
   }
 
   accept(id: string, paths?: string[]): Promise<Accepted> {
-    return this.#exclusive(id, async (run) => {
-      const found = pendingOf(run);
-      const outcome = await this.#apply(found, paths ? chosenFiles(found, paths) : found.proposal.files);
-      for (const earlier of run.fate ? containedIn(this.ledger, run) : [])
-        await this.supersede(earlier.id, earlier.proposal?.head);
-      return outcome;
-    });
+    return this.withPending(id, (found) => this.apply(found, paths ? chosenFiles(found, paths) : found.proposal.files));
   }
 
   /** Merges a child's changes into its parent's worktree. On a conflict they stay a proposal. */
   mergeInto(parent: Placement, id: string): Promise<Accepted> {
-    return this.#exclusive(id, (run) => {
-      const found = pendingOf(run);
-      return this.#apply(found, found.proposal.files, parent);
+    return this.withPending(id, (found) => this.apply(found, found.proposal.files, parent));
+  }
+
+  /** Makes a discarded or superseded proposal pending again, with its branch and worktree. */
+  restore(id: string): Promise<void> {
+    return this.#exclusive(id, async (run) => {
+      if (!isRestorable(run)) throw new Refusal(`"${run.title}" has no discarded changes to restore.`);
+      this.ledger.record({ type: 'restored', id });
+      await this.collect(run);
     });
+  }
+
+  /** Runs `work` on a proposal that is up to date, while nothing else works on it. */
+  withPending<T>(id: string, work: (found: Pending) => Promise<T>): Promise<T> {
+    return this.#exclusive(id, (run) => work(pendingOf(run)));
   }
 
   /** Does nothing if the run has no pending proposal. */
   discard(id: string): Promise<void> {
     return this.#exclusive(id, async (run) => {
-      if (pendingProposal(run)) await this.#settle(pendingOf(run), 'discarded');
+      if (pendingProposal(run)) await this.settle(pendingOf(run), 'discarded');
     });
   }
 
   /** Withdraws a proposal that a later one holds or replaces. It is left if it is no longer at `head`. */
   async supersede(id: string, head: string | undefined): Promise<void> {
     const withdraw = async (run: Run): Promise<void> => {
-      if (head && pendingProposal(run)?.head === head) await this.#settle(pendingOf(run), 'superseded');
+      if (head && pendingProposal(run)?.head === head) await this.settle(pendingOf(run), 'superseded');
     };
     await this.#exclusive(id, withdraw).catch(() => {});
   }
@@ -111,7 +116,7 @@ export class Proposals {
     if (!placement || !proposal || isActive(run)) return;
     const holder = holderOf(run, placement);
     if (!run.fate) {
-      if (proposal.files.length === 0) await this.#settle({ run, placement, proposal }, 'accepted');
+      if (proposal.files.length === 0) await this.settle({ run, placement, proposal }, 'accepted');
     } else if (isWhole(worktreeAt(placement.repository, placement.worktreePath))) {
       await retire(holder, proposal);
     } else if (Date.now() - (run.settledAt ?? 0) > KEEP_SETTLED_MS) {
@@ -120,7 +125,8 @@ export class Proposals {
     }
   }
 
-  async #apply(found: Pending, files: ChangedFile[], into?: Placement): Promise<Accepted> {
+  /** Only within `withPending`, as is `settle`. */
+  async apply(found: Pending, files: ChangedFile[], into?: Placement): Promise<Accepted> {
     const { run, placement, proposal } = found;
     const target = into ? worktreeAt(into.repository, into.worktreePath) : placement.repository;
     const outcome = await applyFiles(
@@ -137,11 +143,13 @@ export class Proposals {
       await moveBase(holderOf(run, placement), base);
     }
     this.ledger.record({ type: 'accepted', id: run.id, paths: outcome.applied, base });
-    if (all) await this.#settle(found, into ? 'merged' : 'accepted');
+    if (!all) return outcome;
+    await this.settle(found, into ? 'merged' : 'accepted');
+    for (const earlier of containedIn(this.ledger, run)) await this.supersede(earlier.id, earlier.proposal?.head);
     return outcome;
   }
 
-  async #settle({ run, placement, proposal }: Pending, fate: Fate): Promise<void> {
+  async settle({ run, placement, proposal }: Pending, fate: Fate): Promise<void> {
     this.ledger.record({ type: 'settled', id: run.id, at: Date.now(), fate });
     await retire(holderOf(run, placement), proposal);
   }
@@ -182,7 +190,7 @@ export function pendingOf(run: Run): Pending {
   );
 }
 
-function chosenFiles({ run, placement, proposal }: Pending, paths: string[]): ChangedFile[] {
+export function chosenFiles({ run, placement, proposal }: Pending, paths: string[]): ChangedFile[] {
   const { root } = placement.repository;
   const byPath = new Map(proposal.files.map((file) => [file.path, file]));
   const files = paths.map((path) => {

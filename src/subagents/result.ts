@@ -2,7 +2,7 @@ import type { Status } from '../agent/events.ts';
 import type { SubagentResult } from '../context-engine/task.ts';
 import { countOf, formatUsage, STATUS_LABELS } from '../session/labels.ts';
 import { newId } from './ledger.ts';
-import { pendingProposal, type Run } from './run.ts';
+import { isPartlyAccepted, pendingProposal, type Run } from './run.ts';
 
 const MAX_FILES_LISTED = 50;
 
@@ -55,6 +55,8 @@ export function changesOf(run: Run): string {
   const files = run.proposal?.files ?? [];
   const listed = files.slice(0, MAX_FILES_LISTED).map(({ path, added, removed }) => `${path} (+${added} -${removed})`);
   if (files.length > listed.length) listed.push(`and ${files.length - listed.length} more`);
+  if (isPartlyAccepted(run))
+    return 'The user accepted some of its changes and rejected the rest. Read the files to see which.';
   switch (run.fate) {
     case undefined:
       if (!run.proposal) return 'It changed no files.';
@@ -64,9 +66,7 @@ export function changesOf(run: Run): string {
     case 'accepted':
       return "Its proposal was accepted, and is in the user's files.";
     case 'discarded':
-      return run.acceptedPaths.length > 0
-        ? `Of its proposal, only this was accepted: ${run.acceptedPaths.join(', ')}.`
-        : 'Its proposal was discarded.';
+      return 'Its proposal was discarded.';
     case 'superseded':
       return 'Its proposal gave way to a later one.';
   }

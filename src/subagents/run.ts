@@ -49,6 +49,8 @@ export const RunEvent = z.discriminatedUnion('type', [
     unheard: z.boolean().optional(),
   }),
   event('accepted', { paths: z.array(z.string()), base: z.string() }),
+  event('trimmed', { by: z.enum(['accepting', 'rejecting']), proposal: Proposal.optional() }),
+  event('restored', {}),
   event('settled', { at: z.number(), fate: Fate }),
   event('forgotten', {}),
 ]);
@@ -68,7 +70,10 @@ export interface Run extends z.infer<typeof NewRun> {
   usage: Charge;
   notices: string[];
   proposal?: Proposal;
+  /** The files that have been accepted whole. */
   acceptedPaths: string[];
+  /** The user has accepted, or rejected, single changes of the present proposal. */
+  trimmedBy?: { accepting?: boolean; rejecting?: boolean };
   fate?: Fate;
   settledAt?: number;
   /** A whole proposal of its was accepted, in this round or an earlier one. */
@@ -113,7 +118,7 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       return {
         placement: event.placement,
         notices: event.notices,
-        ...(run.fate && { proposal: undefined, fate: undefined, acceptedPaths: [] }),
+        ...(run.fate && { proposal: undefined, fate: undefined, acceptedPaths: [], trimmedBy: undefined }),
       };
     case 'started':
       return { status: 'running', startedAt: event.at };
@@ -143,6 +148,10 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
         acceptedPaths: [...new Set([...run.acceptedPaths, ...taken])],
       };
     }
+    case 'trimmed':
+      return { proposal: event.proposal ?? run.proposal, trimmedBy: { ...run.trimmedBy, [event.by]: true } };
+    case 'restored':
+      return { fate: undefined, settledAt: undefined };
     case 'settled':
       return { fate: event.fate, settledAt: event.at, wasAccepted: run.wasAccepted || event.fate === 'accepted' };
     case 'forgotten':
@@ -156,6 +165,22 @@ export function isActive({ status }: Pick<Run, 'status'>): boolean {
 
 export function pendingProposal(run: Run): Proposal | undefined {
   return run.fate ? undefined : run.proposal;
+}
+
+/** The proposal that can be looked at and decided on now. */
+export function reviewable(run: Run): Proposal | undefined {
+  return isActive(run) ? undefined : pendingProposal(run);
+}
+
+export function isRestorable(run: Run): boolean {
+  return !isActive(run) && !!run.placement && !!run.proposal && (run.fate === 'discarded' || run.fate === 'superseded');
+}
+
+/** Settled with some of its changes taken and some not. */
+export function isPartlyAccepted({ fate, acceptedPaths, trimmedBy }: Run): boolean {
+  return fate === 'accepted'
+    ? !!trimmedBy?.rejecting
+    : fate === 'discarded' && (acceptedPaths.length > 0 || !!trimmedBy?.accepting);
 }
 
 export function holderOf({ id, title }: Run, { repository, worktreePath }: Placement): Holder {

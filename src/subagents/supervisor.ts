@@ -21,7 +21,7 @@ import type { Proposals } from './proposals.ts';
 import type { Report } from './report.ts';
 import { refusedResult, resultOf } from './result.ts';
 import { playRound, type Round } from './round.ts';
-import { isActive, pendingProposal, type Run } from './run.ts';
+import { isActive, isPartlyAccepted, pendingProposal, type Run } from './run.ts';
 import { Seat, Slots } from './slots.ts';
 import { folderFor, StartingPoints } from './starting-point.ts';
 
@@ -137,12 +137,17 @@ export class Supervisor {
     this.#countSpawn(options.caller);
     const inputs: InputEvent[] = [];
     if (run.placement && !pendingProposal(run)) {
-      const earlier = run.fate ? `Your earlier changes were ${run.fate}. ` : '';
+      const earlier = run.fate
+        ? `Your earlier changes were ${isPartlyAccepted(run) ? 'partly accepted' : run.fate}. `
+        : '';
       inputs.push({
         type: 'input',
         from: 'offshoot',
         text: `${earlier}Your working directory is a fresh copy of the project as it is now.`,
       });
+    } else if (run.trimmedBy?.rejecting) {
+      const text = 'The user rejected some of your changes, and those are gone from your files. Read before you edit.';
+      inputs.push({ type: 'input', from: 'offshoot', text });
     }
     inputs.push({
       type: 'input',

@@ -9,6 +9,8 @@ const ACTION_LABELS: Record<CardAction, string> = {
   openChanges: 'Review',
   acceptAll: 'Accept',
   discard: 'Discard',
+  restore: 'Restore',
+  redo: 'Redo on my latest',
   stopRun: 'Stop',
   addBudget: 'Add budget',
   openTranscript: 'Transcript',
@@ -41,6 +43,12 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
         )}
       </div>
       {card.detail && <div class="detail">{card.detail}</div>}
+      {card.conflict && (
+        <p class="conflict">
+          <Icon name="warning" />
+          <span>{card.conflict}</span>
+        </p>
+      )}
       {card.notices.map((notice) => (
         <div key={notice} class="meta">
           {notice}
@@ -64,7 +72,7 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
         {card.actions
           .filter((action) => action !== 'openTranscript')
           .map((action, i) => {
-            const look = i === 0 && action !== 'stopRun' ? 'primary' : 'secondary';
+            const look = i === 0 && action !== 'stopRun' && action !== 'restore' ? 'primary' : 'secondary';
             return (
               <button key={action} type="button" class={look} onClick={() => act(action)}>
                 {ACTION_LABELS[action]}

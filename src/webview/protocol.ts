@@ -18,6 +18,8 @@ export interface Card {
   startedAt?: number;
   endedAt?: number;
   notices: string[];
+  /** What accepting it would run into. */
+  conflict?: string;
   /** The first few of the pending files. */
   files: { path: string; added: number; removed: number }[];
   fileCount: number;
@@ -30,6 +32,8 @@ export type CardAction =
   | 'openChanges'
   | 'acceptAll'
   | 'discard'
+  | 'restore'
+  | 'redo'
   | 'stopRun'
   | 'addBudget'
   | 'openTranscript'

@@ -92,7 +92,6 @@ describe('the main job, by clicking', () => {
     await ui.card('Count quantities').getByText('Accepted').waitFor();
     await ui.card('Show two decimals').getByRole('button', { name: 'Review' }).click();
     await ui.titleButton('Discard Changes').click();
-    await ui.page.locator('.monaco-dialog-box').getByRole('button', { name: 'Discard' }).click();
     await ui.row(/Show two decimals.*Discarded/).waitFor();
     await until(() => git(folder, 'branch') === '* main');
     assert.match(read('test/basket.test.js'), /counts quantities/);

@@ -1,0 +1,63 @@
+import * as vscode from 'vscode';
+import { readAt } from '../git/trees.ts';
+import type { Host } from '../host/host.ts';
+import type { Target } from './target.ts';
+
+const SCHEME = 'offshoot';
+
+type Side = 'base' | 'head';
+
+/** One side of one file of a proposal. The URI stays the same as the proposal shrinks, so its tab stays open. */
+export function sideUri({ id, path }: Required<Target>, side: Side): vscode.Uri {
+  return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: `${id}-${side}` });
+}
+
+export function targetOfUri({ scheme, path, query }: vscode.Uri): (Required<Target> & { side: Side }) | undefined {
+  const [, id, side] = /^(\w+)-(base|head)$/.exec(query) ?? [];
+  return scheme === SCHEME && id ? { id, path: path.slice(1), side: side as Side } : undefined;
+}
+
+/** A file system rather than a content provider, so that the editor itself handles encodings and images. */
+export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposable {
+  const changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
+  /** The editor reads a file again only if it is newer. */
+  const versions = new Map<string, { commits: string; at: number }>();
+  const refuse = (uri: vscode.Uri): never => {
+    throw vscode.FileSystemError.NoPermissions(uri);
+  };
+  const provider: vscode.FileSystemProvider = {
+    onDidChangeFile: changed.event,
+    watch: () => ({ dispose() {} }),
+    async stat(uri) {
+      await ready;
+      const target = targetOfUri(uri);
+      if (!target) throw vscode.FileSystemError.FileNotFound(uri);
+      return { type: vscode.FileType.File, ctime: 0, mtime: versions.get(target.id)?.at ?? 0, size: 0 };
+    },
+    async readFile(uri) {
+      await ready;
+      const target = targetOfUri(uri);
+      const { placement, proposal } = ledger.find(target?.id ?? '') ?? {};
+      if (!target || !placement || !proposal) throw vscode.FileSystemError.FileNotFound(uri);
+      return (await readAt(placement.repository, proposal[target.side], target.path)) ?? new Uint8Array();
+    },
+    readDirectory: () => [],
+    createDirectory: refuse,
+    writeFile: refuse,
+    delete: refuse,
+    rename: refuse,
+  };
+  const announce = (id: string): void => {
+    const proposal = ledger.find(id)?.proposal;
+    const commits = `${proposal?.base} ${proposal?.head}`;
+    if (!proposal || versions.get(id)?.commits === commits) return;
+    versions.set(id, { commits, at: Math.max(Date.now(), (versions.get(id)?.at ?? 0) + 1) });
+    const open = vscode.workspace.textDocuments.filter(({ uri }) => targetOfUri(uri)?.id === id);
+    changed.fire(open.map(({ uri }) => ({ type: vscode.FileChangeType.Changed, uri })));
+  };
+  return vscode.Disposable.from(
+    vscode.workspace.registerFileSystemProvider(SCHEME, provider, { isReadonly: true, isCaseSensitive: true }),
+    ledger.listeners.add(announce),
+    changed,
+  );
+}

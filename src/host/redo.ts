@@ -1,0 +1,31 @@
+import { pendingOf } from '../subagents/proposals.ts';
+import type { Launch } from '../subagents/supervisor.ts';
+import { quoted } from '../teams/crew.ts';
+import { userCaller } from './chat.ts';
+import type { Host } from './host.ts';
+
+/** Has a new subagent make a proposal's change again on the user's present files. The old one stays until it has. */
+export async function redoOnLatest(host: Host, id: string): Promise<Launch> {
+  const { proposals, transcripts, supervisor, ledger } = host;
+  const patch = await proposals.patch(id);
+  const { run, proposal } = pendingOf(ledger.get(id));
+  const asked = transcripts
+    .get(id)
+    .replay()
+    .flatMap((event) => (event.type === 'input' && event.from === 'user' ? event.text : []));
+  const task = [
+    "The diff below was made for the task below, but the user has since changed the same code. Make the same change on the files as they are now, keeping all of the user's work. Do only what the diff does: the rest of the task is settled.",
+    quoted('task', asked.join('\n\n')),
+    quoted('diff', patch),
+  ].join('\n\n');
+  const { agent, model, budget, rights, folder } = run;
+  const launch = supervisor.start(
+    { title: `Redo: ${run.title}`, task, agent, model, budget, tools: rights.tools, workingDirectory: folder },
+    userCaller(host),
+  );
+  const done = launch.done.then(async (result) => {
+    if (result.status === 'completed' && result.hasChanges) await proposals.supersede(id, proposal.head);
+    return result;
+  });
+  return { id: launch.id, done };
+}
