@@ -71,6 +71,7 @@ describe('the main job, by clicking', () => {
       async () => /item.quantity \?\? 1/.test(await ui.editorText()) && /counts quantities/.test(await ui.editorText()),
     );
     await ui.titleButton('Accept All Changes').waitFor();
+    await ui.page.locator('.review-widget', { hasText: 'Change 1 of 1' }).waitFor();
     await ui.screenshot('main-4-diff');
   });
 
