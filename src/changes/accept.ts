@@ -44,16 +44,7 @@ export async function readSides(checkout: Checkout, files: ChangedFile[]): Promi
  */
 export async function applyFiles(checkout: Checkout, store: FileStore, files: ChangedFile[]): Promise<Accepted> {
   const sides = await readSides(checkout, files);
-  const deleted = new Set(files.filter(({ after }) => !after).map(({ path }) => join(checkout.root, path)));
-  const isOldName = respellingOf([...deleted]);
-  const plan = async ({ path: name, base, head }: Sides): Promise<FileChange | typeof CONFLICT> => {
-    const path = join(checkout.root, name);
-    // A name that is not UTF-8 cannot be given to the disk as it was.
-    if (name.includes('\ufffd') || (await isBlocked(checkout.root, path, deleted))) return CONFLICT;
-    const before = isOldName(path) ? undefined : await store.read(path);
-    const after = await mergeFile(base, head, before);
-    return after === CONFLICT ? CONFLICT : { path, before, after };
-  };
+  const plan = planner(checkout, store, sides);
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const plans: (FileChange | typeof CONFLICT)[] = [];
     for (let at = 0; at < files.length; at += MERGES_AT_ONCE) {
@@ -63,11 +54,29 @@ export async function applyFiles(checkout: Checkout, store: FileStore, files: Ch
     const changes = plans.flatMap((each) => (each === CONFLICT || sameState(each.before, each.after) ? [] : each));
     if (conflicts.length > 0) return { applied: [], conflicts };
     if (await store.write(changes)) {
-      for (const path of deleted) await removeEmptyParents(checkout.root, path);
+      for (const { path, after } of changes) if (!after) await removeEmptyParents(checkout.root, path);
       return { applied: files.map(({ path }) => path), conflicts };
     }
   }
   throw new Refusal('The files kept changing during the merge, so nothing was accepted. Try again.');
+}
+
+/** Works out what accepting would do to one of `all`, which are accepted together. It writes nothing. */
+export function planner(
+  { root }: Checkout,
+  store: FileStore,
+  all: Sides[],
+): (file: Sides) => Promise<FileChange | typeof CONFLICT> {
+  const deleted = new Set(all.filter(({ head }) => !head).map(({ path }) => join(root, path)));
+  const isOldName = respellingOf([...deleted]);
+  return async ({ path: name, base, head }) => {
+    const path = join(root, name);
+    // A name that is not UTF-8 cannot be given to the disk as it was.
+    if (name.includes('\ufffd') || (await isBlocked(root, path, deleted))) return CONFLICT;
+    const before = isOldName(path) ? undefined : await store.read(path);
+    const after = await mergeFile(base, head, before);
+    return after === CONFLICT ? CONFLICT : { path, before, after };
+  };
 }
 
 /** Whether something of the user's is in the way: a folder at the path, or a file or link where a folder should be. */

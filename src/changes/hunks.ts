@@ -8,13 +8,16 @@ export interface FileHunk {
   /** Its lines in the proposed text, from 0. They are the same for a deletion. */
   start: number;
   end: number;
+  /** Where it ends in the base. */
+  baseEnd: number;
+  base: Buffer;
   /** The base with only this change. */
-  accepted(): FileState;
+  accepted(): Buffer;
   /** The proposed file without it. */
   rejected(): FileState;
 }
 
-/** Nothing for a file that can only be taken whole: an added, deleted, binary or UTF-16 one, or a link. */
+/** Nothing for a file that can only be taken whole: an added, deleted, binary, UTF-16 or largely rewritten one, or a link. */
 export function hunksOf({ base, head }: Sides): FileHunk[] {
   if (!base || !head) return [];
   const isPlain = ({ kind, bytes }: FileState): boolean =>
@@ -27,13 +30,16 @@ export function hunksOf({ base, head }: Sides): FileHunk[] {
     bytes: Buffer.from([lines.slice(0, hunk.start), hunk.lines, lines.slice(hunk.end)].flat().join(''), 'latin1'),
   });
   let shift = 0;
-  return hunksBetween(old, fresh).map((hunk) => {
+  const hunks = hunksBetween(old, fresh);
+  return (hunks[0]?.isCoarse ? [] : hunks).map((hunk) => {
     const [start, end] = [hunk.start + shift, hunk.start + shift + hunk.lines.length];
     shift += hunk.lines.length - (hunk.end - hunk.start);
     return {
       start,
       end,
-      accepted: () => patched(base, old, hunk),
+      baseEnd: hunk.end,
+      base: base.bytes,
+      accepted: () => patched(base, old, hunk).bytes,
       rejected: () => patched(head, fresh, { start, end, lines: old.slice(hunk.start, hunk.end) }),
     };
   });

@@ -1,7 +1,8 @@
-import { cp, readdir } from 'node:fs/promises';
+import { cp, mkdir, readdir, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
+import { gitFields } from '../git/run.ts';
 import { ignoredAmong } from '../git/snapshot.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import type { Holder } from './proposal.ts';
@@ -26,7 +27,22 @@ export async function keepLeftOut(holder: Holder, written: string[], submodules:
     ...filled,
   ];
   if (paths.length === 0) return [];
-  const keep = join(dirname(dirname(root)), 'left-out', holder.id);
+  const keep = leftOutDirOf(holder);
   for (const path of paths) await cp(join(root, path), join(keep, path), { recursive: true, verbatimSymlinks: true });
   return [`Not in the proposal, being git-ignored or in a submodule: ${paths.join(', ')}. There is a copy in ${keep}.`];
+}
+
+/** Moves out of a worktree the files that only a rejected `.gitignore` rule kept out of its proposal. */
+export async function setAsideUntracked(holder: Holder, except: string[]): Promise<void> {
+  const worktree = worktreeAt(holder.repository, holder.worktreePath);
+  const exposed = await gitFields(worktree, ['ls-files', '-z', '--others', '--exclude-standard']);
+  const keep = join(leftOutDirOf(holder), String(Date.now()));
+  for (const path of exposed.filter((each) => !except.includes(each))) {
+    await mkdir(dirname(join(keep, path)), { recursive: true });
+    await rename(join(worktree.root, path), join(keep, path));
+  }
+}
+
+function leftOutDirOf({ worktreePath, id }: Holder): string {
+  return join(dirname(dirname(worktreePath)), 'left-out', id);
 }

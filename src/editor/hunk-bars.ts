@@ -38,7 +38,7 @@ export class HunkBars implements vscode.Disposable {
     ];
   }
 
-  /** The hunk of a bar that was clicked or, from the keyboard, the one at or after the cursor. */
+  /** The hunk of a bar that was clicked or, from the keyboard, the one at or after the cursor, on either side. */
   hunkOf(argument: unknown): ShownHunk {
     for (const { threads, hunks } of this.#byUri.values()) {
       const clicked = hunks[threads.indexOf(argument as vscode.CommentThread)];
@@ -46,8 +46,10 @@ export class HunkBars implements vscode.Disposable {
     }
     const editor = this.#proposedEditor();
     const hunks = (editor && this.#byUri.get(editor.document.uri.toString())?.hunks) ?? [];
-    const line = editor?.selection.active.line ?? 0;
-    const hunk = hunks.find((each) => lastLineOf(each) >= line) ?? hunks.at(-1);
+    const focused = vscode.window.activeTextEditor;
+    const line = focused?.selection.active.line ?? 0;
+    const hunk =
+      hunks.find(({ end, baseEnd }) => (focused === editor ? end : baseEnd) > line || line === 0) ?? hunks.at(-1);
     // A bar that is gone stood for a hunk that is gone, and the cursor's is no stand-in for it.
     if (!hunk || (argument instanceof Object && 'comments' in argument))
       throw new Refusal('There is no separate change here. Accept or reject the whole file.');
@@ -63,6 +65,9 @@ export class HunkBars implements vscode.Disposable {
     if (!editor || !hunk) return;
     const line = Math.min(hunk.start, lastLineOf(hunk));
     editor.selection = new vscode.Selection(line, 0, line, 0);
+    const focused = vscode.window.activeTextEditor;
+    const baseLine = Math.max(hunk.baseEnd - 1, 0);
+    if (focused && focused !== editor) focused.selection = new vscode.Selection(baseLine, 0, baseLine, 0);
     editor.revealRange(editor.selection, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
   }
 

@@ -6,6 +6,8 @@ export interface Hunk {
   start: number;
   end: number;
   lines: string[];
+  /** It spans many changes, and the unchanged lines between them. */
+  isCoarse?: true;
 }
 
 /** Past this many differing lines, one coarse hunk is better than a stalled editor. */
@@ -21,7 +23,7 @@ export function hunksBetween(before: string[], after: string[]): Hunk[] {
   const old = before.slice(head, before.length - tail);
   const fresh = after.slice(head, after.length - tail);
   const parts = diffArrays(old, fresh, { maxEditLength: MAX_EDIT_LENGTH });
-  if (!parts) return [{ start: head, end: head + old.length, lines: fresh }];
+  if (!parts) return [{ start: head, end: head + old.length, lines: fresh, isCoarse: true }];
 
   const hunks: Hunk[] = [];
   let line = head;

@@ -116,3 +116,17 @@ export async function readAt(checkout: Checkout, commit: string, path: string): 
 export function writeBlob(checkout: Checkout, path: string, bytes: Buffer): Promise<string> {
   return git(checkout, ['hash-object', '-w', '--stdin', `--path=${path}`], { input: bytes });
 }
+
+/** Stores `variant` the way that a file's `original` is stored: git does not convert one that it holds with CRLF. */
+export async function writeVariant(
+  checkout: Checkout,
+  file: ChangedFile,
+  original: Buffer,
+  variant: Buffer,
+): Promise<string> {
+  const unfiltered = ['hash-object', '--stdin', '--no-filters'];
+  const isStoredAsIs = (await git(checkout, unfiltered, { input: original })) === file.before?.oid;
+  return isStoredAsIs
+    ? git(checkout, [...unfiltered, '-w'], { input: variant })
+    : writeBlob(checkout, file.path, variant);
+}

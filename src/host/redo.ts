@@ -1,4 +1,7 @@
+import { Refusal } from '../agent/refusal.ts';
+import { titleOf } from '../context-engine/index.ts';
 import { pendingOf } from '../subagents/proposals.ts';
+import { isActive } from '../subagents/run.ts';
 import type { Launch } from '../subagents/supervisor.ts';
 import { quoted } from '../teams/crew.ts';
 import { userCaller } from './chat.ts';
@@ -9,6 +12,9 @@ export async function redoOnLatest(host: Host, id: string): Promise<Launch> {
   const { proposals, transcripts, supervisor, ledger } = host;
   const patch = await proposals.patch(id);
   const { run, proposal } = pendingOf(ledger.get(id));
+  const title = titleOf(`Redo: ${run.title}`);
+  if (ledger.all().some((other) => other.title === title && isActive(other)))
+    throw new Refusal('It is already being redone.');
   const asked = transcripts
     .get(id)
     .replay()
@@ -20,11 +26,14 @@ export async function redoOnLatest(host: Host, id: string): Promise<Launch> {
   ].join('\n\n');
   const { agent, model, budget, rights, folder } = run;
   const launch = supervisor.start(
-    { title: `Redo: ${run.title}`, task, agent, model, budget, tools: rights.tools, workingDirectory: folder },
+    { title, task, agent, model, budget, tools: rights.tools, workingDirectory: folder },
     userCaller(host),
   );
   const done = launch.done.then(async (result) => {
-    if (result.status === 'completed' && result.hasChanges) await proposals.supersede(id, proposal.head);
+    // A file that the new one lacks, such as an image that no diff can show, keeps the old one open.
+    const redone = new Set(result.files);
+    if (result.status === 'completed' && proposal.files.every(({ path }) => redone.has(path)))
+      await proposals.supersede(id, proposal.head);
     return result;
   });
   return { id: launch.id, done };

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { readSides, type Sides } from '../changes/accept.ts';
+import { planner, readSides, type Sides } from '../changes/accept.ts';
 import { CONFLICT, mergeFile } from '../changes/merge.ts';
 import type { FileState, FileStore } from '../files/store.ts';
 import { Listeners } from '../session/listeners.ts';
 import type { Ledger } from './ledger.ts';
-import { areRelated, sinceAccepted } from './lineage.ts';
+import { areRelated } from './lineage.ts';
 import { type Run, reviewable } from './run.ts';
 
 export interface Clash {
@@ -20,7 +20,10 @@ interface Watched {
   version: string;
   /** By absolute path. */
   files: Map<string, Sides>;
+  plan: ReturnType<typeof planner>;
   clashes: Map<string, Clash>;
+  /** Whether it conflicts with another proposal in a file. Typing does not change that, so it is worked out once. */
+  pairs: Map<string, boolean>;
 }
 
 /** Tries the merges ahead of Accept, so that a conflict can be shown before anyone meets it. */
@@ -54,17 +57,20 @@ export class Conflicts {
     for (const run of this.#watched.keys()) if (!reviewable(run)) drop(run);
     for (const run of pending) {
       const { placement, proposal } = run;
-      const earlier = this.ledger.find(placement?.from ?? '');
-      const version = [proposal?.base, proposal?.head, earlier?.acceptedPaths.length].join();
+      const version = `${proposal?.base}..${proposal?.head}`;
       if (!placement || !proposal || this.#watched.get(run)?.version === version) continue;
       drop(run);
       const { repository } = placement;
       // A repository that has been moved cannot be read. Accept says so.
-      const sides = await sinceAccepted(this.ledger, run, proposal.files)
-        .then((files) => readSides(repository, files))
-        .catch(() => []);
+      const sides = await readSides(repository, proposal.files).catch(() => []);
       const files = new Map(sides.map((each) => [join(repository.root, each.path), each]));
-      this.#watched.set(run, { version, files, clashes: new Map() });
+      this.#watched.set(run, {
+        version,
+        files,
+        plan: planner(repository, this.store, sides),
+        clashes: new Map(),
+        pairs: new Map(),
+      });
       for (const path of files.keys()) stale.add(path);
     }
     return { paths: new Set([...this.#watched.values()].flatMap(({ files }) => [...files.keys()])), stale };
@@ -72,20 +78,22 @@ export class Conflicts {
 
   /** Looks again at every proposal that touches one file. */
   async check(path: string): Promise<void> {
-    const present = await this.store.read(path);
     const touching: { run: Run; watched: Watched; clash: Clash; merged?: FileState }[] = [];
     for (const [run, watched] of [...this.#watched]) {
       const sides = watched.files.get(path);
       if (!sides) continue;
-      const merged = await mergeFile(sides.base, sides.head, present);
-      const clash: Clash = { path: sides.path, withUser: merged === CONFLICT, withRuns: [] };
+      const planned = await watched.plan(sides);
+      const clash: Clash = { path: sides.path, withUser: planned === CONFLICT, withRuns: [] };
       for (const other of clash.withUser ? [] : touching) {
         if (other.clash.withUser || areRelated(this.ledger, run, other.run)) continue;
-        if ((await mergeFile(sides.base, sides.head, other.merged)) !== CONFLICT) continue;
+        const pair = `${other.watched.version} ${path}`;
+        if (!watched.pairs.has(pair))
+          watched.pairs.set(pair, (await mergeFile(sides.base, sides.head, other.merged)) === CONFLICT);
+        if (!watched.pairs.get(pair)) continue;
         clash.withRuns.push(other.run);
         other.clash.withRuns.push(run);
       }
-      touching.push({ run, watched, clash, merged: merged === CONFLICT ? undefined : merged });
+      touching.push({ run, watched, clash, merged: planned === CONFLICT ? undefined : planned.after });
     }
     for (const { run, watched, clash } of touching) {
       const clashes = clash.withUser || clash.withRuns.length > 0;

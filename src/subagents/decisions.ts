@@ -1,11 +1,12 @@
-import { dirname, join } from 'node:path';
-import { Refusal } from '../agent/refusal.ts';
+import { basename, dirname, join } from 'node:path';
+import { codeOf, Refusal } from '../agent/refusal.ts';
 import { type Accepted, applyFiles, readSides } from '../changes/accept.ts';
 import { type FileHunk, hunksOf } from '../changes/hunks.ts';
+import { setAsideUntracked } from '../changes/left-out.ts';
 import { moveBase } from '../changes/proposal.ts';
 import { realPath } from '../files/paths.ts';
 import { type FileState, type FileStore, readFromDisk, writeToDisk } from '../files/store.ts';
-import { type ChangedFile, commitEntries, diffTrees, writeBlob } from '../git/trees.ts';
+import { type ChangedFile, commitEntries, diffTrees, writeVariant } from '../git/trees.ts';
 import type { Ledger } from './ledger.ts';
 import { chosenFiles, type Pending, type Proposals, pendingOf } from './proposals.ts';
 import { holderOf } from './run.ts';
@@ -18,7 +19,7 @@ export interface HunkRef {
   index: number;
 }
 
-export interface ShownHunk extends HunkRef, Pick<FileHunk, 'start' | 'end'> {}
+export interface ShownHunk extends HunkRef, Pick<FileHunk, 'end' | 'start' | 'baseEnd'> {}
 
 const versionOf = ({ before, after }: ChangedFile): string => `${before?.oid}..${after?.oid}`;
 
@@ -35,7 +36,15 @@ export class Decisions {
 
   async hunks(id: string, path: string): Promise<ShownHunk[]> {
     const { file, hunks } = await hunksIn(pendingOf(this.ledger.get(id)), path);
-    return hunks.map(({ start, end }, index) => ({ id, path, version: versionOf(file), index, start, end }));
+    return hunks.map(({ start, end, baseEnd }, index) => ({
+      id,
+      path,
+      version: versionOf(file),
+      index,
+      start,
+      end,
+      baseEnd,
+    }));
   }
 
   acceptHunk(ref: HunkRef): Promise<Accepted> {
@@ -44,16 +53,18 @@ export class Decisions {
       const { repository } = placement;
       const { file, hunk, isLast } = await chosenHunk(found, ref);
       if (isLast) return this.proposals.apply(found, [file]);
+      // A change of mode goes with the first hunk that is accepted.
       const blob = {
-        mode: file.before?.mode ?? '',
-        oid: await writeBlob(repository, file.path, hunk.accepted().bytes),
+        mode: file.after?.mode ?? '',
+        oid: await writeVariant(repository, file, hunk.base, hunk.accepted()),
       };
-      const outcome = await applyFiles(repository, this.store, [{ ...file, after: blob }]);
+      const part = { ...file, after: blob };
+      const outcome = await applyFiles(repository, this.store, [part]);
       if (outcome.conflicts.length > 0) return outcome;
       const base = await commitEntries(repository, proposal.base, [{ path: file.path, blob }], 'Accepted change');
       await moveBase(holderOf(run, placement), base);
       const files = await diffTrees(repository, base, proposal.head);
-      this.ledger.record({ type: 'trimmed', id: run.id, by: 'accepting', proposal: { ...proposal, base, files } });
+      this.ledger.record({ type: 'hunk_accepted', id: run.id, part, proposal: { ...proposal, base, files } });
       return outcome;
     });
   }
@@ -80,16 +91,23 @@ export class Decisions {
   }
 
   /** The worktree is changed too, so that a follow-up does not bring a rejected change back. */
-  async #rewrite({ run, placement }: Pending, states: [string, FileState | undefined][]): Promise<void> {
+  async #rewrite({ run, placement, proposal }: Pending, states: [string, FileState | undefined][]): Promise<void> {
     const changes = states.map(([name, after]) => {
       const path = join(placement.worktreePath, name);
       if (realPath(dirname(path)) !== dirname(path))
         throw new Refusal(`${name} is behind a link in the proposal. Reject that link first.`);
       return { path, before: readFromDisk(path), after };
     });
-    writeToDisk(changes);
+    try {
+      writeToDisk(changes);
+    } catch (error) {
+      if (!['ENOTEMPTY', 'EEXIST', 'ENOTDIR'].includes(codeOf(error) ?? '')) throw error;
+      throw new Refusal('The proposal puts something else in its place. Reject that first.');
+    }
+    const names = states.map(([name]) => name);
+    if (names.some((name) => basename(name) === '.gitignore')) await setAsideUntracked(holderOf(run, placement), names);
+    this.ledger.record({ type: 'rejected', id: run.id, head: proposal.head });
     await this.proposals.collect(run);
-    this.ledger.record({ type: 'trimmed', id: run.id, by: 'rejecting' });
   }
 }
 

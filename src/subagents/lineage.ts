@@ -1,6 +1,10 @@
-import { type ChangedFile, diffTrees } from '../git/trees.ts';
+import { readSides } from '../changes/accept.ts';
+import { CONFLICT, mergeFile } from '../changes/merge.ts';
+import { sameState } from '../files/store.ts';
+import type { Repository } from '../git/repository.ts';
+import { type Blob, type ChangedFile, commitEntries, diffTrees } from '../git/trees.ts';
 import type { Ledger } from './ledger.ts';
-import { pendingProposal, type Run } from './run.ts';
+import { type Placement, pendingProposal, type Run, reviewable } from './run.ts';
 
 // A run that starts `from` another proposes the changes of both, so accepting either one bears on the other.
 
@@ -15,17 +19,49 @@ function linksOf(ledger: Ledger, later: Run, seen: Set<Run> = new Set([later])):
   return earlier && !seen.has(earlier) ? [{ earlier, later }, ...linksOf(ledger, earlier, seen.add(earlier))] : [];
 }
 
-/** `files`, with each that was already accepted from an earlier run measured from where that run left it. */
-export async function sinceAccepted(ledger: Ledger, run: Run, files: ChangedFile[]): Promise<ChangedFile[]> {
-  const inherited = new Map<string, ChangedFile>();
+/**
+ * `base`, moved on by what the user has accepted from earlier runs, so that a proposal shows and merges only what
+ * is still new. A change that this run did not inherit is passed over: with it, the proposal would undo it.
+ */
+export async function baseAfterAccepts(
+  ledger: Ledger,
+  run: Run,
+  { repository }: Placement,
+  base: string,
+): Promise<string> {
+  const moved = new Map<string, Blob | undefined>();
   for (const { earlier, later } of linksOf(ledger, run).reverse()) {
-    if (!later.placement || earlier.acceptedPaths.length === 0) continue;
-    const { repository, base, start } = later.placement;
-    const accepted = new Set(earlier.acceptedPaths);
-    for (const file of await diffTrees(repository, base, start))
-      if (accepted.has(file.path)) inherited.set(file.path, file);
+    if (earlier.taken.length === 0 || !later.placement) continue;
+    const inherited = new Map(
+      (await diffTrees(repository, base, later.placement.start)).map((file) => [file.path, file]),
+    );
+    for (const step of earlier.taken) {
+      const file = inherited.get(step.path);
+      if (!file || !sameBlob(step.before, moved.has(step.path) ? moved.get(step.path) : file.before)) continue;
+      if (sameBlob(step.after, file.after) || (await isPartOf(repository, step, file)))
+        moved.set(step.path, step.after);
+    }
   }
-  return files.map((file) => (inherited.has(file.path) ? { ...file, before: inherited.get(file.path)?.after } : file));
+  const entries = [...moved].map(([path, blob]) => ({ path, blob }));
+  return entries.length > 0 ? commitEntries(repository, base, entries, 'Accepted from an earlier run') : base;
+}
+
+function sameBlob(a: Blob | undefined, b: Blob | undefined): boolean {
+  return a?.oid === b?.oid && a?.mode === b?.mode;
+}
+
+/** Whether making `part` again changes nothing in a file that has had `whole`. */
+async function isPartOf(repository: Repository, part: ChangedFile, whole: ChangedFile): Promise<boolean> {
+  const [[step], [all]] = await Promise.all([readSides(repository, [part]), readSides(repository, [whole])]);
+  const merged = await mergeFile(step?.base, step?.head, all?.head);
+  return merged !== CONFLICT && sameState(merged, all?.head);
+}
+
+/** The runs with a proposal to review that started from this one, directly or not. */
+export function grownFrom(ledger: Ledger, run: Run): Run[] {
+  return ledger
+    .all()
+    .filter((later) => reviewable(later) && linksOf(ledger, later).some(({ earlier }) => earlier === run));
 }
 
 /** The earlier runs whose pending proposals are wholly inside this one's. */

@@ -8,7 +8,7 @@ import { diskStore, type FileStore } from '../files/store.ts';
 import { type ChangedFile, commitEntries, patchBetween } from '../git/trees.ts';
 import { isWhole, worktreeAt } from '../git/worktree.ts';
 import type { Ledger } from './ledger.ts';
-import { containedIn, sinceAccepted } from './lineage.ts';
+import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
 import { type Fate, holderOf, isActive, isRestorable, type Placement, pendingProposal, type Run } from './run.ts';
 
 const KEEP_SETTLED_MS = 30 * 24 * 3600_000;
@@ -37,7 +37,7 @@ export class Proposals {
     if (!placement) return [];
     const holder = holderOf(run, placement);
     const old = pendingProposal(run);
-    const base = old?.base ?? placement.base;
+    const base = await baseAfterAccepts(this.ledger, run, placement, old?.base ?? placement.base);
     const start = old?.head ?? placement.start;
     if (run.scratch || (untouched && base === start)) {
       await retire(holder, old);
@@ -45,10 +45,14 @@ export class Proposals {
     }
     const work = await workOf(holder, start, old?.branch);
     const notices = await keepLeftOut(holder, written, work.submodules);
-    if (old?.tree === work.tree && isWhole(worktreeAt(placement.repository, placement.worktreePath))) return notices;
+    if (old?.tree === work.tree && isWhole(worktreeAt(placement.repository, placement.worktreePath))) {
+      if (base === old.base) return notices;
+      work.head = old.head;
+    }
     const proposal = await propose(holder, base, work);
     if (proposal || old) this.ledger.record({ type: 'proposed', id: run.id, proposal });
     if (!proposal) await retire(holder, old);
+    if (!proposal && old) await forget(holder);
     return notices;
   }
 
@@ -84,8 +88,11 @@ export class Proposals {
   }
 
   /** Runs `work` on a proposal that is up to date, while nothing else works on it. */
-  withPending<T>(id: string, work: (found: Pending) => Promise<T>): Promise<T> {
-    return this.#exclusive(id, (run) => work(pendingOf(run)));
+  async withPending<T>(id: string, work: (found: Pending) => Promise<T>): Promise<T> {
+    const outcome = await this.#exclusive(id, (run) => work(pendingOf(run)));
+    // Whatever was accepted is no longer new in the proposals that hold it too.
+    await Promise.allSettled(grownFrom(this.ledger, this.ledger.get(id)).map((later) => this.refreshed(later.id)));
+    return outcome;
   }
 
   /** Does nothing if the run has no pending proposal. */
@@ -129,11 +136,7 @@ export class Proposals {
   async apply(found: Pending, files: ChangedFile[], into?: Placement): Promise<Accepted> {
     const { run, placement, proposal } = found;
     const target = into ? worktreeAt(into.repository, into.worktreePath) : placement.repository;
-    const outcome = await applyFiles(
-      target,
-      into ? diskStore(this.store.encodingOf) : this.store,
-      await sinceAccepted(this.ledger, run, files),
-    );
+    const outcome = await applyFiles(target, into ? diskStore(this.store.encodingOf) : this.store, files);
     if (outcome.applied.length === 0) return outcome;
     const all = files.length === proposal.files.length;
     let { base } = proposal;
@@ -142,7 +145,7 @@ export class Proposals {
       base = await commitEntries(placement.repository, base, entries, 'Accepted files');
       await moveBase(holderOf(run, placement), base);
     }
-    this.ledger.record({ type: 'accepted', id: run.id, paths: outcome.applied, base });
+    this.ledger.record({ type: 'accepted', id: run.id, files, base });
     if (!all) return outcome;
     await this.settle(found, into ? 'merged' : 'accepted');
     for (const earlier of containedIn(this.ledger, run)) await this.supersede(earlier.id, earlier.proposal?.head);

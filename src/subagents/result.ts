@@ -62,7 +62,10 @@ export function changesOf(run: Run): string {
       if (!run.proposal) return 'It changed no files.';
       return `A proposal of ${countOf(files.length, 'file')} is waiting for the user, on branch ${run.proposal.branch}: ${listed.join(', ')}.`;
     case 'merged':
-      return `Its changes are now in your working directory: ${run.acceptedPaths.slice(0, MAX_FILES_LISTED).join(', ')}.`;
+      return `Its changes are now in your working directory: ${run.taken
+        .slice(0, MAX_FILES_LISTED)
+        .map(({ path }) => path)
+        .join(', ')}.`;
     case 'accepted':
       return "Its proposal was accepted, and is in the user's files.";
     case 'discarded':

@@ -4,6 +4,7 @@ import { Charge, Ending, type Status } from '../agent/events.ts';
 import { type Holder, Proposal } from '../changes/proposal.ts';
 import { RunConfig } from '../context-engine/index.ts';
 import { Repository } from '../git/repository.ts';
+import { ChangedFile } from '../git/trees.ts';
 import { laterOrigin, Origin } from './origin.ts';
 
 /** The worktree starts at `start`, and what it ends with is compared with `base`. They differ under `from`. */
@@ -48,8 +49,9 @@ export const RunEvent = z.discriminatedUnion('type', [
     notices: z.array(z.string()),
     unheard: z.boolean().optional(),
   }),
-  event('accepted', { paths: z.array(z.string()), base: z.string() }),
-  event('trimmed', { by: z.enum(['accepting', 'rejecting']), proposal: Proposal.optional() }),
+  event('accepted', { files: z.array(ChangedFile), base: z.string() }),
+  event('hunk_accepted', { part: ChangedFile, proposal: Proposal }),
+  event('rejected', { head: z.string() }),
   event('restored', {}),
   event('settled', { at: z.number(), fate: Fate }),
   event('forgotten', {}),
@@ -70,10 +72,12 @@ export interface Run extends z.infer<typeof NewRun> {
   usage: Charge;
   notices: string[];
   proposal?: Proposal;
-  /** The files that have been accepted whole. */
-  acceptedPaths: string[];
-  /** The user has accepted, or rejected, single changes of the present proposal. */
-  trimmedBy?: { accepting?: boolean; rejecting?: boolean };
+  /** What has been accepted of the present proposal, step by step. */
+  taken: ChangedFile[];
+  /** Some of it has been rejected. */
+  hasRejections?: boolean;
+  /** The head before this round's first rejection, which a restore goes back to. */
+  wholeHead?: string;
   fate?: Fate;
   settledAt?: number;
   /** A whole proposal of its was accepted, in this round or an earlier one. */
@@ -95,7 +99,7 @@ export function applyRunEvent(runs: Map<string, Run>, event: RunEvent): void {
       output: '',
       usage: { tokens: 0 },
       notices: [],
-      acceptedPaths: [],
+      taken: [],
     };
     runs.set(event.id, { ...created, ...blank, owed: [], status: 'queued' });
     return;
@@ -111,14 +115,14 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       const origin = run.round === 0 ? event.origin : laterOrigin(run.origin, event.origin);
       // Without a pending proposal there is nothing to carry into the new round.
       const placement = pendingProposal(run) && run.placement;
-      const blank = { startedAt: undefined, endedAt: undefined, ending: undefined, notices: [] };
+      const blank = { startedAt: undefined, endedAt: undefined, ending: undefined, notices: [], wholeHead: undefined };
       return { ...blank, status: 'queued', round: run.round + 1, window, origin, budget, placement };
     }
     case 'placed':
       return {
         placement: event.placement,
         notices: event.notices,
-        ...(run.fate && { proposal: undefined, fate: undefined, acceptedPaths: [], trimmedBy: undefined }),
+        ...(run.fate && { proposal: undefined, fate: undefined, taken: [], hasRejections: false }),
       };
     case 'started':
       return { status: 'running', startedAt: event.at };
@@ -141,17 +145,21 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       return mail ? { ...ended, owed: [...run.owed, { ...run, ...ended, origin: { ...run.origin, mail } }] } : ended;
     }
     case 'accepted': {
-      const taken = new Set(event.paths);
-      const files = run.proposal?.files.filter(({ path }) => !taken.has(path)) ?? [];
+      const paths = new Set(event.files.map(({ path }) => path));
+      const files = run.proposal?.files.filter(({ path }) => !paths.has(path)) ?? [];
       return {
         proposal: run.proposal && { ...run.proposal, base: event.base, files },
-        acceptedPaths: [...new Set([...run.acceptedPaths, ...taken])],
+        taken: [...run.taken, ...event.files],
       };
     }
-    case 'trimmed':
-      return { proposal: event.proposal ?? run.proposal, trimmedBy: { ...run.trimmedBy, [event.by]: true } };
-    case 'restored':
-      return { fate: undefined, settledAt: undefined };
+    case 'hunk_accepted':
+      return { proposal: event.proposal, taken: [...run.taken, event.part] };
+    case 'rejected':
+      return { hasRejections: true, wholeHead: run.wholeHead ?? event.head };
+    case 'restored': {
+      const proposal = run.proposal && { ...run.proposal, head: run.wholeHead ?? run.proposal.head };
+      return { proposal, fate: undefined, settledAt: undefined, wholeHead: undefined, hasRejections: false };
+    }
     case 'settled':
       return { fate: event.fate, settledAt: event.at, wasAccepted: run.wasAccepted || event.fate === 'accepted' };
     case 'forgotten':
@@ -177,10 +185,8 @@ export function isRestorable(run: Run): boolean {
 }
 
 /** Settled with some of its changes taken and some not. */
-export function isPartlyAccepted({ fate, acceptedPaths, trimmedBy }: Run): boolean {
-  return fate === 'accepted'
-    ? !!trimmedBy?.rejecting
-    : fate === 'discarded' && (acceptedPaths.length > 0 || !!trimmedBy?.accepting);
+export function isPartlyAccepted({ fate, taken, hasRejections }: Run): boolean {
+  return fate === 'accepted' ? !!hasRejections : fate === 'discarded' && taken.length > 0;
 }
 
 export function holderOf({ id, title }: Run, { repository, worktreePath }: Placement): Holder {

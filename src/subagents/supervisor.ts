@@ -145,7 +145,7 @@ export class Supervisor {
         from: 'offshoot',
         text: `${earlier}Your working directory is a fresh copy of the project as it is now.`,
       });
-    } else if (run.trimmedBy?.rejecting) {
+    } else if (run.hasRejections) {
       const text = 'The user rejected some of your changes, and those are gone from your files. Read before you edit.';
       inputs.push({ type: 'input', from: 'offshoot', text });
     }

@@ -109,16 +109,78 @@ describe('deciding hunk by hunk', () => {
     );
   });
 
+  it('keeps the line endings of a file that git holds with CRLF', async () => {
+    const crlf = (text) => words(text).replaceAll('\n', '\r\n');
+    const rig = await open({ 'f.txt': crlf('a b c d e') });
+    rig.git('config', 'core.autocrlf', 'input');
+    const { id } = await rig.propose({ 'f.txt': words('A b C d E') });
+    await rig.host.decisions.acceptHunk(await rig.hunk(id, 1));
+    assert.deepEqual([rig.read('f.txt'), (await rig.host.decisions.hunks(id, 'f.txt')).length], [crlf('a b C d e'), 2]);
+  });
+
+  it('does not let build output in when the rule that ignored it is rejected', async () => {
+    const rig = await open();
+    const { id } = await rig.propose({ '.gitignore': 'dist\n', 'dist/a.js': 'x\n', 'f.txt': 'new\n' });
+    await rig.host.decisions.rejectFiles(id, ['.gitignore']);
+    assert.deepEqual((await rig.api.accept(id)).applied, ['f.txt']);
+  });
+
+  const chains = {
+    'rejecting a later edit keeps the accepted one': [
+      'A b c d e f g h i',
+      'AA b c d e f g h I',
+      'first:all later:reject0 later:all',
+      'A b c d e f g h I',
+    ],
+    'a later edit of an accepted hunk is no conflict': [
+      'A b c d E f g h i',
+      'AA b c d E f g h I',
+      'first:accept0 later:accept0 later:all',
+      'AA b c d E f g h I',
+    ],
+    'all that the later one shows is applied': [
+      'A b c d E f g h i',
+      'A b c d E f g h I',
+      'first:reject0 first:all later:all',
+      'A b c d E f g h I',
+    ],
+  };
+  for (const [name, [first, later, steps, expected]] of Object.entries(chains)) {
+    it(`of a run and one that started from it: ${name}`, async () => {
+      const rig = await open();
+      const ids = { first: (await rig.propose({ 'f.txt': words(first) })).id };
+      ids.later = (await rig.propose({ 'f.txt': words(later) }, { from: ids.first })).id;
+      for (const [, which, action, index] of steps.matchAll(/(\w+):(all|accept|reject)(\d?)/g)) {
+        const outcome =
+          action === 'all'
+            ? await rig.api.accept(ids[which])
+            : await rig.host.decisions[`${action}Hunk`](await rig.hunk(ids[which], Number(index)));
+        assert.deepEqual(outcome?.conflicts ?? [], []);
+      }
+      assert.equal(rig.read('f.txt'), words(expected));
+    });
+  }
+
+  it('does not undo what was added to the earlier run after the later one started', async () => {
+    const rig = await open();
+    const first = await rig.propose({ 'f.txt': words('A b c d e f g h i') });
+    const later = await rig.propose({ 'f.txt': words('A b c d e f g h I') }, { from: first.id });
+    put(first.worktreePath, { 'f.txt': words('A b c d E f g h i') });
+    for (const { id } of [first, later]) await rig.api.accept(id);
+    assert.equal(rig.read('f.txt'), words('A b c d E f g h I'));
+  });
+
   it('can restore a discarded proposal, even after a garbage collection', async () => {
     const rig = await open();
-    const { id, branch } = await rig.propose({ 'f.txt': 'new\n' });
+    const { id, branch } = await rig.propose({ 'f.txt': 'new\n', 'n.txt': 'n\n' });
+    await rig.host.decisions.rejectFiles(id, ['n.txt']);
     await rig.host.decisions.rejectHunk(await rig.hunk(id, 0));
     rig.git('gc', '--prune=now');
     await rig.reload();
     await rig.host.proposals.restore(id);
     assert.equal((await rig.api.listRuns())[0].branch, branch);
     await rig.api.accept(id);
-    assert.equal(rig.read('f.txt'), 'new\n');
+    assert.deepEqual([rig.read('f.txt'), rig.read('n.txt')], ['new\n', 'n\n']);
     await assert.rejects(rig.host.proposals.restore(id), /no discarded changes/);
   });
 });

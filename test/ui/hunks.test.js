@@ -57,10 +57,11 @@ describe('deciding hunk by hunk, by clicking', () => {
     await ui.reload();
     await ui.showChat();
     await bar('Change 2 of 2').waitFor();
+    await ui.page.locator('.editor.original .view-line', { hasText: 'return cents' }).click();
+    await ui.page.keyboard.press('Control+Enter');
+    await bar('Change 1 of 1').waitFor();
     await ui.page.locator('.editor.modified .view-line', { hasText: 'In cents' }).click();
     await ui.page.keyboard.press('Control+Backspace');
-    await bar('Change 1 of 1').waitFor();
-    await ui.page.keyboard.press('Control+Enter');
     await ui.page.locator('.tab.active', { hasText: 'Tidy the basket: format.js' }).waitFor();
     await ui.openFile('src/basket.js');
     await ui.command('File: Save');
@@ -74,6 +75,12 @@ describe('deciding hunk by hunk, by clicking', () => {
     await card.getByRole('button', { name: 'Discard' }).click();
     await card.getByText('Partly accepted').waitFor();
     await card.getByRole('button', { name: 'Restore' }).click();
+    await ui.row(/^basket\.js/).hover();
+    await ui
+      .row(/^basket\.js/)
+      .getByRole('button', { name: 'Reject This File' })
+      .click();
+    await ui.row(/^basket\.js/).waitFor({ state: 'detached' });
     await card.getByRole('button', { name: 'Redo on my latest' }).click();
     await card.getByText('Superseded').waitFor();
     await ui.card('Redo: Tidy').getByRole('button', { name: 'Accept' }).click();
