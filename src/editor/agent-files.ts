@@ -1,4 +1,5 @@
-import { join } from 'node:path';
+import { type FSWatcher, watch as watchPath } from 'node:fs';
+import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import { Refusal } from '../agent/refusal.ts';
 import { isInside } from '../files/paths.ts';
@@ -11,10 +12,11 @@ const { Error: ERROR, Warning, Information } = vscode.DiagnosticSeverity;
 const SEVERITIES = { error: ERROR, warning: Warning, info: Information };
 
 /** Reloads agent files when they change, and shows their faults in Problems. */
-export function watchAgentFiles({ agentFiles, platform }: Host): vscode.Disposable {
+export function watchAgentFiles({ agents, agentFiles, platform }: Host): vscode.Disposable {
   const diagnostics = vscode.languages.createDiagnosticCollection('offshoot-agents');
   let watchers: vscode.Disposable[] = [];
   let watched = '';
+  let direct: FSWatcher[] = [];
   let timer: NodeJS.Timeout | undefined;
   const reloadSoon = (): void => {
     clearTimeout(timer);
@@ -38,6 +40,13 @@ export function watchAgentFiles({ agentFiles, platform }: Host): vscode.Disposab
         return [uriOf(file), [Object.assign(diagnostic, { source: 'Offshoot' })]];
       }),
     );
+    // On Linux the editor can miss a folder that was made together with its parent, and then all that happens in it.
+    const files = [...agents.all(), ...agentFiles.problems].flatMap(({ file }) => file ?? []);
+    const earlier = direct;
+    direct = [...new Set([...agentFiles.directories, ...files.map(dirname)])].flatMap((path) =>
+      watchFolder(path, reloadSoon),
+    );
+    for (const watcher of earlier) watcher.close();
     const outside = agentFiles.directories.filter(
       (path) => !platform.folders().some((folder) => isInside(folder, path)),
     );
@@ -57,8 +66,23 @@ export function watchAgentFiles({ agentFiles, platform }: Host): vscode.Disposab
     vscode.workspace.onDidSaveTextDocument(
       ({ uri }) => agentFiles.directories.some((path) => isInside(path, uri.fsPath)) && reloadSoon(),
     ),
-    { dispose: () => [clearTimeout(timer), vscode.Disposable.from(...watchers).dispose()] },
+    {
+      dispose() {
+        clearTimeout(timer);
+        for (const watcher of watchers) watcher.dispose();
+        for (const watcher of direct) watcher.close();
+      },
+    },
   );
+}
+
+/** Nothing for a folder that is not there, or cannot be watched. */
+function watchFolder(path: string, changed: () => void): FSWatcher[] {
+  try {
+    return [watchPath(path, changed).on('error', changed)];
+  } catch {
+    return [];
+  }
 }
 
 export async function newAgent({ agents, agentFiles, platform }: Host): Promise<void> {

@@ -26,11 +26,8 @@ describe('agent files in the editor', () => {
         problemsOf(join(folder, 'mine.md')).map(({ range }) => range.start.line + 1),
         [5],
       );
-      await until(async () => {
-        file('tools: Read, Grep');
-        await new Promise((resolve) => setTimeout(resolve, 500));
-        return (await toolsOf(place)) === 'Read,Grep';
-      });
+      file('tools: Read, Grep');
+      await until(async () => (await toolsOf(place)) === 'Read,Grep');
       assert.deepEqual(problemsOf(join(folder, 'mine.md')), []);
       rmSync(folder, { recursive: true });
       await until(async () => !(await toolsOf(place)));

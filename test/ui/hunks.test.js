@@ -1,4 +1,3 @@
-import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { FILES } from '../demo/scenario.js';
@@ -66,8 +65,7 @@ describe('deciding hunk by hunk, by clicking', () => {
     await ui.openFile('src/basket.js');
     await ui.command('File: Save');
     const expected = `${FILES['src/basket.js'].replace('item.price;', 'item.price * item.count;').replace('return cents;', 'return Number(cents);')}// typed since`;
-    await until(() => readFileSync(join(folder, 'src/basket.js'), 'utf8') !== FILES['src/basket.js']);
-    assert.equal(readFileSync(join(folder, 'src/basket.js'), 'utf8'), expected);
+    await until(() => readFileSync(join(folder, 'src/basket.js'), 'utf8') === expected);
   });
 
   it('restores what was discarded, and redoes a conflict on the latest text', async () => {
