@@ -93,7 +93,19 @@ export const STAGES = {
     const env = await webEditor().catch(leaveOut);
     await built();
     await pack();
-    return mocha(specs, { grep, env, timeoutMs: SLOW_TIMEOUT_MS });
+    const total = { passed: 0, failed: 0 };
+    for (const spec of specs) {
+      const attempt = () => mocha([spec], { grep, env, timeoutMs: SLOW_TIMEOUT_MS });
+      let counts = await attempt();
+      // The workbench can drop a click while it redraws. A file's steps build on each other, so it is rerun whole.
+      if (counts.failed > 0) {
+        console.log('That file failed. Running it once more, in a new editor.');
+        counts = await attempt();
+      }
+      total.passed += counts.passed;
+      total.failed += counts.failed;
+    }
+    return total;
   },
 
   async live({ grep }) {

@@ -64,11 +64,15 @@ export async function openWorkbench({ folder, settings, env, vsix = VSIX }) {
     },
 
     async contextMenu(locator, label) {
-      await locator.click({ button: 'right' });
       const item = page.locator('.monaco-menu').getByText(label, { exact: true });
-      await item.waitFor();
-      await sleep(MENU_DELAY_MS);
-      await item.click({ delay: 50 });
+      // A row that is drawn again in mid-click opens no menu.
+      await eventually(`choose "${label}" from a context menu`, async () => {
+        if ((await page.locator('.monaco-menu').count()) > 0) await page.keyboard.press('Escape');
+        await locator.click({ button: 'right', ...ATTEMPT });
+        await item.waitFor(ATTEMPT);
+        await sleep(MENU_DELAY_MS);
+        await item.click({ delay: 50, ...ATTEMPT });
+      });
     },
 
     async reload() {

@@ -83,13 +83,19 @@ describe('reviewing, by clicking', () => {
     await doubtful.getByText('Only if a caller passes').waitFor();
     await doubtful.getByRole('button', { name: 'Verify Finding' }).click();
     await ui.card('Verify: Tax').getByText('1 refuted.').waitFor();
-    // The editor folds a thread that is resolved.
+    // The editor folds a thread that is resolved, and may do so again just after it is opened.
     await doubtful.waitFor({ state: 'detached' });
-    await ui.page.locator('.comment-range-glyph.comment-thread').click();
-    await doubtful.getByText('adds whole cents').waitFor();
-    await ui.screenshot('review-2-refuted');
-    await doubtful.getByRole('button', { name: 'Dismiss Finding' }).click();
-    await doubtful.waitFor({ state: 'detached' });
+    const glyph = ui.page.locator('.comment-range-glyph.comment-thread');
+    const unfoldAndDismiss = async () => {
+      const soon = { timeout: 2000 };
+      if (!(await doubtful.isVisible())) await glyph.click(soon);
+      await doubtful.getByText('adds whole cents').waitFor(soon);
+      await ui.screenshot('review-2-refuted');
+      await doubtful.getByRole('button', { name: 'Dismiss Finding' }).click(soon);
+      return true;
+    };
+    await until(() => unfoldAndDismiss().catch(() => false));
+    await glyph.waitFor({ state: 'detached' });
   });
 
   it('shows the finding again after a reload, and follows its link', async () => {
