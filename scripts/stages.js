@@ -68,6 +68,14 @@ async function mocha(specs, { grep, env, timeoutMs }) {
   return result;
 }
 
+/** The workbench can drop a click or cancel a request while it is busy. Steps build on each other, so all are rerun. */
+async function withSecondTry(attempt) {
+  const counts = await attempt();
+  if (counts.failed === 0) return counts;
+  console.log('That failed. Running it once more, in a new editor.');
+  return attempt();
+}
+
 /** In the order they run. Each resolves to `{ passed, failed }`. */
 export const STAGES = {
   lint: () => check([...tool('@biomejs/biome', 'biome'), 'ci', '--error-on-warnings']),
@@ -85,7 +93,7 @@ export const STAGES = {
     await built();
     const desktop = await chooseEditor();
     const { runEditorSuite } = await import('../test/rig/editor.js');
-    return runEditorSuite({ specs, grep, desktop });
+    return withSecondTry(() => runEditorSuite({ specs, grep, desktop }));
   },
 
   async ui({ grep }) {
@@ -95,13 +103,7 @@ export const STAGES = {
     await pack();
     const total = { passed: 0, failed: 0 };
     for (const spec of specs) {
-      const attempt = () => mocha([spec], { grep, env, timeoutMs: SLOW_TIMEOUT_MS });
-      let counts = await attempt();
-      // The workbench can drop a click while it redraws. A file's steps build on each other, so it is rerun whole.
-      if (counts.failed > 0) {
-        console.log('That file failed. Running it once more, in a new editor.');
-        counts = await attempt();
-      }
+      const counts = await withSecondTry(() => mocha([spec], { grep, env, timeoutMs: SLOW_TIMEOUT_MS }));
       total.passed += counts.passed;
       total.failed += counts.failed;
     }

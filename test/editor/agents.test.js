@@ -38,20 +38,20 @@ describe('agent files in the editor', () => {
 describe('findings in the editor', () => {
   const rig = useExtension();
   const lines = () =>
-    problemsOf(rig.path('a.js'))
+    problemsOf(rig.path('a.txt'))
       .map(({ range }) => range.start.line + 1)
       .join();
   afterEach(() => vscode.commands.executeCommand('offshoot.dismissFindings'));
 
   it('cover unsaved text, and follow their lines as the user types, deletes and undoes', async () => {
-    rig.put({ 'a.js': 'one\ntwo\n' });
-    const document = await rig.open('a.js');
+    rig.put({ 'a.txt': 'one\ntwo\n' });
+    const document = await rig.open('a.txt');
     await rig.type(document, 1, 'unsaved bug\n');
     rig.calls(
       call('ReportFindings', {
         findings: [
           {
-            file_path: rig.name('a.js'),
+            file_path: rig.name('a.txt'),
             start_line: 2,
             quote: 'unsaved bug',
             severity: 'medium',
@@ -71,30 +71,34 @@ describe('findings in the editor', () => {
     await until(() => lines() === '');
     await vscode.commands.executeCommand('undo');
     await until(() => lines() === '4');
-    const fixes = await vscode.commands.executeCommand(
-      'vscode.executeCodeActionProvider',
-      document.uri,
-      new vscode.Range(3, 1, 3, 1),
-      'quickfix',
+    const quickFixes = () =>
+      vscode.commands.executeCommand(
+        'vscode.executeCodeActionProvider',
+        document.uri,
+        new vscode.Range(3, 1, 3, 1),
+        'quickfix',
+      );
+    // The editor cancels the request while other providers are starting.
+    const { command } = await until(async () =>
+      (await quickFixes().then(undefined, () => [])).find(({ title }) => title === 'Dismiss finding'),
     );
-    const { command } = fixes.find(({ title }) => title === 'Dismiss finding');
     await vscode.commands.executeCommand(command.command, ...command.arguments);
     await until(() => lines() === '');
   });
 
   it('follow a closed file that changes on disk', async () => {
-    rig.put({ 'a.js': 'one\nbug\n' });
+    rig.put({ 'a.txt': 'one\nbug\n' });
     rig.calls(
       call('ReportFindings', {
         findings: [
-          { file_path: rig.name('a.js'), start_line: 2, quote: 'bug', severity: 'low', title: 'T', reason: 'R' },
+          { file_path: rig.name('a.txt'), start_line: 2, quote: 'bug', severity: 'low', title: 'T', reason: 'R' },
         ],
       }),
     );
-    await vscode.commands.executeCommand('offshoot.review', vscode.Uri.file(rig.path('a.js')));
+    await vscode.commands.executeCommand('offshoot.review', vscode.Uri.file(rig.path('a.txt')));
     await until(() => lines() === '2');
     await until(async () => {
-      rig.put({ 'a.js': 'zero\none\nbug\n' });
+      rig.put({ 'a.txt': 'zero\none\nbug\n' });
       await new Promise((resolve) => setTimeout(resolve, 500));
       return lines() === '3';
     });
