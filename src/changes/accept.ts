@@ -1,5 +1,6 @@
 import { readdir, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { Refusal } from '../agent/refusal.ts';
 import {
   type FileChange,
@@ -25,7 +26,9 @@ export interface Sides {
   head?: FileState;
 }
 
-const MAX_ATTEMPTS = 10;
+/** Steady typing, such as a held key, can outrun many merges in a row, so it is waited out. */
+const MIN_ATTEMPTS = 10;
+const PATIENCE_MS = 15_000;
 const MERGES_AT_ONCE = 8;
 
 export async function readSides(checkout: Checkout, files: ChangedFile[]): Promise<Sides[]> {
@@ -45,7 +48,9 @@ export async function readSides(checkout: Checkout, files: ChangedFile[]): Promi
 export async function applyFiles(checkout: Checkout, store: FileStore, files: ChangedFile[]): Promise<Accepted> {
   const sides = await readSides(checkout, files);
   const plan = planner(checkout, store, sides);
-  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+  const deadline = Date.now() + PATIENCE_MS;
+  for (let attempt = 0; attempt < MIN_ATTEMPTS || Date.now() < deadline; attempt++) {
+    if (attempt > 0) await nextTick();
     const plans: (FileChange | typeof CONFLICT)[] = [];
     for (let at = 0; at < files.length; at += MERGES_AT_ONCE) {
       plans.push(...(await Promise.all(sides.slice(at, at + MERGES_AT_ONCE).map(plan))));
