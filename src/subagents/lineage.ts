@@ -57,11 +57,13 @@ async function isPartOf(repository: Repository, part: ChangedFile, whole: Change
   return merged !== CONFLICT && sameState(merged, all?.head);
 }
 
+function grewFrom(ledger: Ledger, later: Run, run: Run): boolean {
+  return linksOf(ledger, later).some(({ earlier }) => earlier === run);
+}
+
 /** The runs with a proposal to review that started from this one, directly or not. */
 export function grownFrom(ledger: Ledger, run: Run): Run[] {
-  return ledger
-    .all()
-    .filter((later) => reviewable(later) && linksOf(ledger, later).some(({ earlier }) => earlier === run));
+  return ledger.all().filter((later) => reviewable(later) && grewFrom(ledger, later, run));
 }
 
 /** The earlier runs whose pending proposals are wholly inside this one's. */
@@ -73,8 +75,7 @@ export function containedIn(ledger: Ledger, run: Run): Run[] {
 
 /** Whether two proposals were never meant to be merged with each other: one grew from the other, or they are rivals. */
 export function areRelated(ledger: Ledger, a: Run, b: Run): boolean {
-  const grewFrom = (later: Run, run: Run): boolean => linksOf(ledger, later).some(({ earlier }) => earlier === run);
   const rivals =
     a.origin.parentId === b.origin.parentId && ledger.findTeam(a.origin.parentId ?? '')?.kind === 'best_of';
-  return rivals || grewFrom(a, b) || grewFrom(b, a);
+  return rivals || grewFrom(ledger, a, b) || grewFrom(ledger, b, a);
 }

@@ -6,10 +6,19 @@ import { forget, moveBase, type Proposal, propose, retire, workOf } from '../cha
 import { shortPath } from '../files/paths.ts';
 import { diskStore, type FileStore } from '../files/store.ts';
 import { type ChangedFile, commitEntries, patchBetween } from '../git/trees.ts';
-import { isWhole, worktreeAt } from '../git/worktree.ts';
+import { worktreeAt } from '../git/worktree.ts';
 import type { Ledger } from './ledger.ts';
 import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
-import { type Fate, holderOf, isActive, isRestorable, type Placement, pendingProposal, type Run } from './run.ts';
+import {
+  type Fate,
+  hasWorktree,
+  holderOf,
+  isActive,
+  isRestorable,
+  type Placement,
+  pendingProposal,
+  type Run,
+} from './run.ts';
 
 const KEEP_SETTLED_MS = 30 * 24 * 3600_000;
 
@@ -45,7 +54,7 @@ export class Proposals {
     }
     const work = await workOf(holder, start, old?.branch);
     const notices = await keepLeftOut(holder, written, work.submodules);
-    if (old?.tree === work.tree && isWhole(worktreeAt(placement.repository, placement.worktreePath))) {
+    if (old?.tree === work.tree && hasWorktree(placement)) {
       if (base === old.base) return notices;
       work.head = old.head;
     }
@@ -65,7 +74,7 @@ export class Proposals {
   async makeWhole(run: Run): Promise<void> {
     const { placement } = run;
     const proposal = pendingProposal(run);
-    if (!placement || !proposal || isWhole(worktreeAt(placement.repository, placement.worktreePath))) return;
+    if (!placement || !proposal || hasWorktree(placement)) return;
     await this.refreshed(run.id);
   }
 
@@ -124,7 +133,7 @@ export class Proposals {
     const holder = holderOf(run, placement);
     if (!run.fate) {
       if (proposal.files.length === 0) await this.settle({ run, placement, proposal }, 'accepted');
-    } else if (isWhole(worktreeAt(placement.repository, placement.worktreePath))) {
+    } else if (hasWorktree(placement)) {
       await retire(holder, proposal);
     } else if (Date.now() - (run.settledAt ?? 0) > KEEP_SETTLED_MS) {
       await forget(holder);
@@ -179,9 +188,7 @@ export class Proposals {
 /** An ended run whose worktree could not be made into a proposal at the time, as on a full disk. */
 function isUncollected(run: Run): boolean {
   const { placement } = run;
-  return (
-    !isActive(run) && !run.proposal && !!placement && isWhole(worktreeAt(placement.repository, placement.worktreePath))
-  );
+  return !isActive(run) && !run.proposal && !!placement && hasWorktree(placement);
 }
 
 export function pendingOf(run: Run): Pending {

@@ -8,7 +8,7 @@ import type { Step } from '../agent/loop.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
 import { environmentNote } from '../context-engine/prompts.ts';
-import { addWorktree, isWhole, worktreeAt } from '../git/worktree.ts';
+import { addWorktree } from '../git/worktree.ts';
 import type { Model } from '../models/model.ts';
 import { STOPPED } from '../session/abort.ts';
 import type { Approvals } from '../session/approvals.ts';
@@ -19,7 +19,7 @@ import { environmentFor, outputOwnerOf, placeInCheckout, siteFor } from './place
 import type { Platform } from './platform.ts';
 import type { HostServices } from './protocol.ts';
 import type { Report } from './report.ts';
-import { type Placement, pendingProposal, type Run } from './run.ts';
+import { hasWorktree, type Placement, pendingProposal, type Run } from './run.ts';
 import type { Seat } from './slots.ts';
 import { startWorker } from './worker-process.ts';
 
@@ -145,9 +145,10 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
   }
 }
 
-async function checkOut(run: Run, { repository, worktreePath, start }: Placement, signal: AbortSignal): Promise<void> {
+async function checkOut(run: Run, placement: Placement, signal: AbortSignal): Promise<void> {
+  const { repository, worktreePath, start } = placement;
   const proposal = pendingProposal(run);
-  if (!proposal || !isWhole(worktreeAt(repository, worktreePath))) {
+  if (!proposal || !hasWorktree(placement)) {
     await addWorktree(repository, worktreePath, proposal?.head ?? start, signal);
   }
   await mkdir(workingDirectoryOf(run), { recursive: true });

@@ -5,6 +5,7 @@ import { type Holder, Proposal } from '../changes/proposal.ts';
 import { RunConfig } from '../context-engine/index.ts';
 import { Repository } from '../git/repository.ts';
 import { ChangedFile } from '../git/trees.ts';
+import { isWhole, worktreeAt } from '../git/worktree.ts';
 import { laterOrigin, Origin } from './origin.ts';
 
 /** The worktree starts at `start`, and what it ends with is compared with `base`. They differ under `from`. */
@@ -187,6 +188,11 @@ export function isRestorable(run: Run): boolean {
 /** Settled with some of its changes taken and some not. */
 export function isPartlyAccepted({ fate, taken, hasRejections }: Run): boolean {
   return fate === 'accepted' ? !!hasRejections : fate === 'discarded' && taken.length > 0;
+}
+
+/** Whether its worktree is there and fully checked out. */
+export function hasWorktree({ repository, worktreePath }: Placement): boolean {
+  return isWhole(worktreeAt(repository, worktreePath));
 }
 
 export function holderOf({ id, title }: Run, { repository, worktreePath }: Placement): Holder {
