@@ -1,5 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { installPackages, isRootOnDebian } from './debian.js';
 import { findOnPath, isProgram, Problem, run } from './programs.js';
 import { tool } from './project.js';
 
@@ -12,11 +12,6 @@ const USUAL_PLACES = [
     .filter((name) => process.env[name])
     .map((name) => join(process.env[name], 'Google', 'Chrome', 'Application', 'chrome.exe')),
 ];
-
-const isRootOnDebian = () =>
-  process.getuid?.() === 0 &&
-  existsSync('/etc/os-release') &&
-  /^ID=debian$/m.test(readFileSync('/etc/os-release', 'utf8'));
 
 /** The path of Chromium or Chrome, installed first if need be. */
 export async function getBrowser() {
@@ -42,7 +37,5 @@ export async function getBrowser() {
 async function install() {
   if (!isRootOnDebian())
     return run([...tool('playwright-core', 'playwright-core'), 'install', '--no-shell', 'chromium']);
-  const options = { quiet: true, env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' } };
-  await run(['apt-get', 'update'], options);
-  await run(['apt-get', 'install', '-y', '--no-install-recommends', 'chromium', 'fonts-dejavu-core'], options);
+  await installPackages(['chromium', 'fonts-dejavu-core']);
 }

@@ -4,6 +4,7 @@ import { scrubbedEnv } from '../test/rig/environment.js';
 import { scratch } from '../test/rig/repository.js';
 import { getBrowser } from './browser.js';
 import { getCodeServer } from './code-server.js';
+import { getPrograms } from './debian.js';
 import { downloadDesktop, forcedEditor } from './desktop.js';
 import { Problem, run } from './programs.js';
 import { build, pack, ROOT, tool } from './project.js';
@@ -23,7 +24,7 @@ function leaveOut(error) {
   throw error instanceof Problem ? new LeftOut(error.message) : error;
 }
 
-const built = once(build);
+const built = once(() => getPrograms().then(build));
 const webEditor = once(async () => ({
   OFFSHOOT_CODE_SERVER: await getCodeServer(),
   OFFSHOOT_BROWSER: await getBrowser(),

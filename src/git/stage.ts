@@ -1,6 +1,8 @@
 import { copyFile, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
+import { dirname } from 'node:path/posix';
 import { statIfPresent } from '../files/store.ts';
+import { providedIn } from './provided.ts';
 import { type Checkout, git, nulTerminated, runGit } from './run.ts';
 import { withScratch } from './scratch.ts';
 
@@ -45,7 +47,7 @@ async function copyIndex(from: string, to: string): Promise<void> {
 }
 
 async function stageFiles(
-  checkout: Checkout,
+  checkout: Required<Checkout>,
   indexFile: string,
   options: StageOptions,
 ): Promise<Omit<Stage, 'indexFile'>> {
@@ -61,7 +63,7 @@ async function stageFiles(
     statIfPresent(Buffer.concat([Buffer.from(`${checkout.root}/`), Buffer.from(path, 'latin1')]));
   const isFile = (path: string): boolean => stat(path)?.isDirectory() === false;
 
-  const [changes, others, entries, untrackedSince] = await Promise.all([
+  const [changes, untracked, entries, untrackedSince] = await Promise.all([
     list('diff-files', '-z', '--name-status', '--ignore-submodules'),
     list('ls-files', '-z', '--others', '--exclude-standard'),
     output('ls-files', '-z', '--stage', '-v'),
@@ -78,6 +80,9 @@ async function stageFiles(
   await update(['--no-assume-unchanged'], overlooked);
   await update(['--no-skip-worktree'], overlooked);
 
+  const provided = new Set(providedIn(checkout));
+  const isProvided = (path: string): boolean => path !== '.' && (provided.has(path) || isProvided(dirname(path)));
+  const others = untracked.filter((path) => !isProvided(readable(path).replace(/\/$/, '')));
   const repositories = others.filter((path) => path.endsWith('/'));
   const files = others.filter((path) => !path.endsWith('/'));
   const tooLarge = new Set(files.filter((path) => (stat(path)?.size ?? 0) > maxUntrackedBytes));
