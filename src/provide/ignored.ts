@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { dirname } from 'node:path/posix';
+import { setImmediate as pause } from 'node:timers/promises';
+import { isInside, realPath } from '../files/paths.ts';
+import { type Checkout, gitFields } from '../git/run.ts';
+
+const PATHS_BETWEEN_PAUSES = 200;
+
+/** What git ignores in a checkout and its submodules. A folder that is ignored whole is not looked into. */
+export async function ignoredIn(checkout: Checkout, signal: AbortSignal): Promise<string[]> {
+  const listing = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
+  const own = await gitFields(checkout, listing, { signal });
+  let paths = own.map((path) => (path.endsWith('/') ? path.slice(0, -1) : path));
+  for (const folder of await submodulesOf(checkout)) {
+    const inside = await ignoredIn({ root: join(checkout.root, folder) }, signal);
+    paths = paths.concat(inside.map((path) => `${folder}/${path}`));
+  }
+  return paths;
+}
+
+async function submodulesOf(checkout: Checkout): Promise<string[]> {
+  if (!existsSync(join(checkout.root, '.gitmodules'))) return [];
+  const query = ['config', '-z', '--file', '.gitmodules', '--get-regexp', '^submodule\\..*\\.path$'];
+  const rows = await gitFields(checkout, query, { accept: () => true });
+  return rows
+    .map((row) => row.slice(row.indexOf('\n') + 1))
+    .filter((path) => {
+      const folder = realPath(join(checkout.root, path));
+      return !isInside(folder, checkout.root) && isInside(checkout.root, folder) && existsSync(join(folder, '.git'));
+    });
+}
+
+/** Those of `paths` that pass `test` and are not inside another that does. The list may be long, so this pauses. */
+export async function outermost(paths: string[], test: (path: string) => boolean): Promise<string[]> {
+  const found = new Set<string>();
+  const isCovered = (path: string): boolean => path !== '.' && (found.has(path) || isCovered(dirname(path)));
+  for (const [at, path] of paths.toSorted().entries()) {
+    if (at % PATHS_BETWEEN_PAUSES === 0) await pause();
+    if (!isCovered(path) && test(path)) found.add(path);
+  }
+  return [...found];
+}

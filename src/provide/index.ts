@@ -1,0 +1,4 @@
+export { provideDependencies } from './dependencies.ts';
+export { copyIncluded } from './included.ts';
+export { runSetup } from './setup.ts';
+export { findSetup } from './setup-files.ts';
