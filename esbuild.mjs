@@ -1,4 +1,4 @@
-import { rm } from 'node:fs/promises';
+import { copyFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 
@@ -23,18 +23,29 @@ const lazyBundles = {
 
 const common = { absWorkingDir: root, bundle: true, minify: true, outdir: 'dist', logLevel: 'warning' };
 
+const node = {
+  ...common,
+  platform: 'node',
+  format: 'cjs',
+  target: 'node20',
+  outExtension: { '.js': '.cjs' },
+};
+
 await rm(join(root, 'dist'), { recursive: true, force: true });
 await Promise.all([
   build({
-    ...common,
+    ...node,
     entryPoints: { extension: 'src/extension.ts', worker: 'src/subagents/worker.ts', ...LAZY },
-    platform: 'node',
-    format: 'cjs',
-    target: 'node20',
-    outExtension: { '.js': '.cjs' },
     external: ['vscode'],
     supported: { 'dynamic-import': false },
     plugins: [lazyBundles],
+  }),
+  build({
+    ...node,
+    entryPoints: { sandbox: 'src/sandbox/broker.ts' },
+    // The library looks for its helpers beside its own module.
+    define: { 'import.meta.url': 'moduleUrl' },
+    banner: { js: "const moduleUrl = require('node:url').pathToFileURL(__filename).href;" },
   }),
   build({
     ...common,
@@ -45,3 +56,8 @@ await Promise.all([
     assetNames: '[name]',
   }),
 ]);
+
+for (const arch of ['x64', 'arm64']) {
+  const helper = join(root, 'node_modules/@anthropic-ai/sandbox-runtime/vendor/seccomp', arch, 'apply-seccomp');
+  await copyFile(helper, join(root, 'dist', `apply-seccomp-${arch}`));
+}

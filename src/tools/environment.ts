@@ -15,6 +15,27 @@ export function agentEnvironment(env: NodeJS.ProcessEnv, key?: string): NodeJS.P
   return Object.fromEntries(Object.entries(env).filter(([name, value]) => !WITHHELD.test(name) && !holdsKey(value)));
 }
 
+const SECRET_NAMES = [
+  /PASSW(OR)?D|PASSPHRASE|SECRET|CREDENTIAL|WEBHOOK|CONNECTION_?STRING/i,
+  /(TOKENS?|(API|ACCESS|PRIVATE)KEY)(_|$)/i,
+  /(^|_)(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|JWT)(_|$)|_PWD$/i,
+  // Clouds' logins, agents that sign for the user, and settings of git that are passed as variables.
+  /^(AWS_|AZURE_|SSH_|GPG_|OP_SESSION|BW_SESSION|GIT_CONFIG_(COUNT|VALUE_|PARAMETERS))/i,
+];
+
+const SECRET_VALUES = [
+  /:\/\/[^\s/@]*:[^\s/@]+@|https?:\/\/[^\s/@]+@/i,
+  /\b(password|token|secret|api_?key)=|\bBearer \S|PRIVATE KEY-----/i,
+  /(^|[\s"'=:,])(gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk-|sk_live_|npm_|hf_|AKIA|eyJ)[\w-]{16}/,
+];
+
+/** The environment of sandboxed commands: without what looks like a secret, by its name or by its value. */
+export function sandboxEnvironment(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const isSecret = (name: string, value = ''): boolean =>
+    SECRET_NAMES.some((pattern) => pattern.test(name)) || SECRET_VALUES.some((pattern) => pattern.test(value));
+  return Object.fromEntries(Object.entries(env).filter(([name, value]) => !isSecret(name, value)));
+}
+
 /** On Windows, the `bash` on PATH is usually WSL's, which sees another file system; Git's own is wanted. */
 export function findShell(): string {
   if (process.platform !== 'win32') return 'bash';

@@ -5,14 +5,20 @@ import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import { codeOf, Refusal } from '../agent/refusal.ts';
+import type { Launch } from '../sandbox/protocol.ts';
+import { sandboxEnvironment } from './environment.ts';
 import { abridged, MAX_OUTPUT_CHARS, newOutputFile } from './output.ts';
 import type { Place } from './place.ts';
 
 export const MAX_COMMAND_OUTPUT_BYTES = 50 * 2 ** 20;
 const GRACE_MS = 500;
 
-/** A process that has left the command's group still carries its mark, which Linux lets the watcher see. */
-const KILL_STRAYS = 'kill -KILL $(grep -lszx "OFFSHOOT_COMMAND=$2" /proc/[0-9]*/environ | cut -d/ -f3)';
+/**
+ * A process that has left the command's group still carries its mark, which Linux lets the watcher see. The watcher
+ * is outside any sandbox, so it takes its programs from the system's PATH, where a command can plant none.
+ */
+const KILL_STRAYS =
+  'kill -KILL $(command -p grep -lszx "OFFSHOOT_COMMAND=$2" /proc/[0-9]*/environ | command -p cut -d/ -f3)';
 
 /**
  * The shell's stdin is a lifeline: a watcher waits for it to close, then kills all that the command started.
@@ -34,12 +40,14 @@ export interface CommandResult {
 export async function runCommand(
   place: Place,
   command: string,
-  { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
+  { timeoutMs, signal, launch }: { timeoutMs: number; signal: AbortSignal; launch?: Launch },
 ): Promise<CommandResult> {
   signal.throwIfAborted();
-  const child = spawn(place.shell, ['-c', WRAPPER, 'bash', command, randomUUID()], {
-    cwd: place.cwd,
-    env: { ...place.env, GIT_EDITOR: 'true', GIT_TERMINAL_PROMPT: '0', PAGER: 'cat', NO_COLOR: '1' },
+  const { script, cwd, env } = launch ? startInSandbox(place, command, launch) : { ...place, script: command };
+  // Bash takes a socket on stdin for a remote login, and would run ~/.bashrc, which may export what was withheld.
+  const child = spawn(place.shell, ['--norc', '-c', WRAPPER, 'bash', script, randomUUID()], {
+    cwd,
+    env: { ...env, GIT_EDITOR: 'true', GIT_TERMINAL_PROMPT: '0', PAGER: 'cat', NO_COLOR: '1' },
     detached: process.platform !== 'win32',
     stdio: ['pipe', 'pipe', 'ignore'],
     windowsHide: true,
@@ -73,6 +81,16 @@ export async function runCommand(
     signal.removeEventListener('abort', onAbort);
     child.stdout.destroy();
   }
+}
+
+/** What runs outside starts in `/`, where no relative entry of PATH or the like leads to a file of the agent's. */
+function startInSandbox(
+  place: Place,
+  command: string,
+  launch: Launch,
+): Pick<Place, 'cwd' | 'env'> & { script: string } {
+  const env = { ...sandboxEnvironment(place.env), ...launch.env, OFFSHOOT_CWD: place.cwd, OFFSHOOT_SCRIPT: command };
+  return { script: launch.script, cwd: '/', env };
 }
 
 /** A command's output in bounded memory: its two ends, and the whole in a file once it is long. */

@@ -1,0 +1,119 @@
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { wrapCommandWithSandboxLinux } from '@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js';
+import { wrapCommandWithSandboxMacOS } from '@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js';
+import { quote } from '@anthropic-ai/sandbox-runtime/dist/utils/shell-quote.js';
+import { Refusal } from '../agent/refusal.ts';
+import { isInside } from '../files/paths.ts';
+import { readConfig, withoutTokens } from './git-config.ts';
+import type { Programs } from './programs.ts';
+import type { Confinement, Launch } from './protocol.ts';
+import type { ProxyAddress } from './proxy.ts';
+
+const ENTRY = 'cd -- "$OFFSHOOT_CWD" && eval "unset OFFSHOOT_CWD OFFSHOOT_SCRIPT; $OFFSHOOT_SCRIPT"';
+
+/** Tools that fail when their cache cannot be written. Stores that can be used read-only, as Cargo's, stay put. */
+const CACHES = [
+  ...['XDG_CACHE_HOME', 'XDG_STATE_HOME', 'XDG_RUNTIME_DIR', 'PIP_CACHE_DIR', 'UV_CACHE_DIR', 'GOCACHE', 'CCACHE_DIR'],
+  ...['npm_config_cache', 'npm_config_devdir', 'YARN_CACHE_FOLDER', 'YARN_GLOBAL_FOLDER', 'BUN_INSTALL_CACHE_DIR'],
+  ...['DENO_DIR', 'COMPOSER_CACHE_DIR', 'GRADLE_USER_HOME', 'DOTNET_CLI_HOME'],
+];
+
+/** Downloads that tools keep under `~/.cache`, and would miss once that has moved. */
+const DOWNLOADS = { PLAYWRIGHT_BROWSERS_PATH: 'ms-playwright', COREPACK_HOME: 'node/corepack' };
+
+export interface LaunchOptions {
+  programs: Programs;
+  /** This command's own, and read-only to it. */
+  folder: string;
+  proxy?: ProxyAddress;
+}
+
+/**
+ * This calls the library's two back ends, not its `SandboxManager`. That one has a single proxy that cannot tell who
+ * is asking, searches the working directory for each command, and leaves placeholders in it.
+ */
+export async function launchFor(confinement: Confinement, { programs, folder, proxy }: LaunchOptions): Promise<Launch> {
+  const { scratchDir, unreadable, unwritable } = confinement;
+  mkdirSync(scratchDir, { recursive: true, mode: 0o700 });
+  const env = environmentIn(scratchDir);
+  const writable = [...confinement.writable, scratchDir];
+  const readable = [...confinement.readable, folder, ...(programs.platform === 'linux' ? [programs.seccomp] : [])];
+  const common = {
+    ...proxy,
+    // The library's own setting of TMPDIR, on macOS, has to be undone inside.
+    command: `export TMPDIR=${quote([scratchDir])}; ${ENTRY}`,
+    binShell: programs.bash,
+    needsNetworkRestriction: true,
+    readConfig: { denyOnly: [], literalDenyOnly: unreadable, literalAllowWithinDeny: readable },
+    maskedFileBinds: redactedCopies(confinement, folder),
+  };
+  const writeConfig = { allowOnly: [], denyWithinAllow: [], literalAllowOnly: writable };
+
+  if (programs.platform === 'darwin') {
+    const allowOnly = ['/dev/null', '/dev/stdout', '/dev/stderr', '/dev/dtracehelper'];
+    const script = wrapCommandWithSandboxMacOS({
+      ...common,
+      writeConfig: { ...writeConfig, allowOnly, literalDenyWithinAllow: unwritable },
+    });
+    return { script, env };
+  }
+  const script = await wrapCommandWithSandboxLinux({
+    ...common,
+    writeConfig: {
+      ...writeConfig,
+      // A path that is missing would get a placeholder; a tripwire guards it instead.
+      literalDenyWithinAllow: [...unwritable.filter(existsSync), programs.seccomp, dirname(folder)],
+      // On Linux, this only turns off the library's own list of paths to protect.
+      allowByDefault: true,
+    },
+    bwrapPath: programs.bwrap,
+    socatPath: programs.socat,
+    seccompConfig: { applyPath: programs.seccomp },
+  });
+  return { script: `exec ${tightened(script, [...confinement.surroundings, ...readable])}`, env };
+}
+
+function environmentIn(scratchDir: string): Record<string, string> {
+  const downloads = Object.entries(DOWNLOADS)
+    .map(([name, path]) => [name, process.env[name] ?? join(process.env.HOME ?? '/', '.cache', path)] as const)
+    .filter(([, path]) => existsSync(path));
+  return {
+    ...Object.fromEntries(CACHES.map((name) => [name, join(scratchDir, '.cache', name.toLowerCase())])),
+    ...Object.fromEntries(downloads),
+    TMP: scratchDir,
+    TEMP: scratchDir,
+  };
+}
+
+/** Copies of the git configuration files that hold tokens, to be shown in their place. */
+function redactedCopies(confinement: Confinement, folder: string): { realPath: string; fakePath: string }[] {
+  return confinement.gitConfigs.flatMap((realPath, index) => {
+    const text = readConfig(realPath);
+    if (withoutTokens(text) === text || isHidden(confinement, realPath)) return [];
+    const fakePath = join(folder, `config-${index}`);
+    writeFileSync(fakePath, withoutTokens(text));
+    return [{ realPath, fakePath }];
+  });
+}
+
+function isHidden({ unreadable, readable, writable }: Confinement, path: string): boolean {
+  const exceptions = [...readable, ...writable].filter((folder) => isInside(folder, path));
+  return unreadable.some((hidden) => isInside(hidden, path) && !exceptions.some((each) => isInside(hidden, each)));
+}
+
+/**
+ * Adds what the library has no option for: a private `/tmp` and System V IPC, and an error for a write to a hidden
+ * folder, which would otherwise seem to succeed. The words stay as the library quoted them.
+ */
+function tightened(script: string, inSight: string[]): string {
+  const words: string[] = script.match(/(?:'[^']*'|"'"|[^ '"])+/g) ?? [];
+  // A command line that would be too long is put in a file instead.
+  if (words.includes('--args')) throw new Refusal('There are too many protected paths for the sandbox.');
+  const hidden = words.flatMap((word, index) => (words[index - 1] === '--tmpfs' ? ['--remount-ro', word] : []));
+  words.splice(words.indexOf('--dev'), 0, ...hidden, '--unshare-ipc');
+  const kept = new Set(inSight.filter((path) => isInside('/tmp', path)));
+  const privateTmp = ['--tmpfs', '/tmp', ...[...kept].flatMap((path) => ['--ro-bind-try', path, path])];
+  words.splice(words.indexOf('--ro-bind') + 3, 0, quote(privateTmp));
+  return words.join(' ');
+}
