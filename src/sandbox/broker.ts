@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { launchFor } from './launch.ts';
 import { findPrograms, type Programs } from './programs.ts';
-import type { Confinement, FromBroker, Launch, ToBroker } from './protocol.ts';
+import type { FromBroker, Launch, ToBroker } from './protocol.ts';
 import { startProxy } from './proxy.ts';
 import { setTripwires } from './tripwires.ts';
 
@@ -31,7 +31,10 @@ function askHost(id: number, host: string, port: number): Promise<boolean> {
   return new Promise((resolve) => questions.set(question, resolve));
 }
 
-async function prepare(programs: Programs, id: number, confinement: Confinement): Promise<Launch> {
+async function prepare(
+  programs: Programs,
+  { id, confinement, substitutes }: ToBroker & { type: 'prepare' },
+): Promise<Launch> {
   const folder = join(brokerDir, String(id));
   mkdirSync(folder);
   const proxy = await startProxy(folder, (host, port) => askHost(id, host, port));
@@ -40,7 +43,7 @@ async function prepare(programs: Programs, id: number, confinement: Confinement)
     rmSync(folder, { recursive: true, force: true });
   };
   try {
-    const launch = await launchFor(confinement, { programs, folder, proxy: proxy.address });
+    const launch = await launchFor(confinement, { programs, folder, substitutes, proxy: proxy.address });
     const endWatch = programs.platform === 'linux' ? setTripwires(confinement) : () => [];
     releases.set(id, () => {
       close();
@@ -63,7 +66,12 @@ function release(id: number): string[] {
 async function probe(programs: Programs): Promise<void> {
   const scratchDir = join(brokerDir, 'probe');
   const none = { writable: [], unwritable: [], unreadable: [], readable: [], surroundings: [], gitConfigs: [] };
-  const launch = await prepare(programs, 0, { ...none, scratchDir });
+  const launch = await prepare(programs, {
+    type: 'prepare',
+    id: 0,
+    confinement: { ...none, scratchDir },
+    substitutes: [],
+  });
   const { status, stderr, error } = spawnSync(programs.bash, ['-c', launch.script], {
     env: { PATH: process.env.PATH, OFFSHOOT_CWD: '/', OFFSHOOT_SCRIPT: 'true' },
     stdio: ['ignore', 'ignore', 'pipe'],
@@ -84,7 +92,7 @@ function serve(programs: Programs, message: ToBroker): void {
   } else if (message.type === 'release') {
     send({ type: 'released', id: message.id, setAside: release(message.id) });
   } else {
-    prepare(programs, message.id, message.confinement).then(
+    prepare(programs, message).then(
       (launch) => send({ type: 'prepared', id: message.id, launch }),
       (error) => send({ type: 'refused', id: message.id, reason: messageOf(error) }),
     );

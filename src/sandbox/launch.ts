@@ -1,16 +1,19 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { wrapCommandWithSandboxLinux } from '@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js';
 import { wrapCommandWithSandboxMacOS } from '@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js';
 import { quote } from '@anthropic-ai/sandbox-runtime/dist/utils/shell-quote.js';
-import { Refusal } from '../agent/refusal.ts';
+import { codeOf, Refusal } from '../agent/refusal.ts';
 import { isInside } from '../files/paths.ts';
 import { readConfig, withoutTokens } from './git-config.ts';
 import type { Programs } from './programs.ts';
-import type { Confinement, Launch } from './protocol.ts';
+import type { Confinement, Launch, Substitute } from './protocol.ts';
 import type { ProxyAddress } from './proxy.ts';
 
 const ENTRY = 'cd -- "$OFFSHOOT_CWD" && eval "unset OFFSHOOT_CWD OFFSHOOT_SCRIPT; $OFFSHOOT_SCRIPT"';
+
+/** The editor may have leaked descriptors of files or sockets to its children. */
+const CLOSE_INHERITED = 'cd /proc/self/fd && for fd in *; do ((fd < 3)) || exec {fd}>&-; done; cd /';
 
 /** Tools that fail when their cache cannot be written. Stores that can be used read-only, as Cargo's, stay put. */
 const CACHES = [
@@ -26,19 +29,22 @@ export interface LaunchOptions {
   programs: Programs;
   /** This command's own, and read-only to it. */
   folder: string;
-  proxy?: ProxyAddress;
+  proxy: ProxyAddress;
+  substitutes: Substitute[];
 }
 
 /**
  * This calls the library's two back ends, not its `SandboxManager`. That one has a single proxy that cannot tell who
  * is asking, searches the working directory for each command, and leaves placeholders in it.
  */
-export async function launchFor(confinement: Confinement, { programs, folder, proxy }: LaunchOptions): Promise<Launch> {
+export async function launchFor(confinement: Confinement, options: LaunchOptions): Promise<Launch> {
+  const { programs, folder, proxy, substitutes } = options;
   const { scratchDir, unreadable, unwritable } = confinement;
   mkdirSync(scratchDir, { recursive: true, mode: 0o700 });
   const env = environmentIn(scratchDir);
   const writable = [...confinement.writable, scratchDir];
-  const readable = [...confinement.readable, folder, ...(programs.platform === 'linux' ? [programs.seccomp] : [])];
+  const runInside = programs.platform === 'linux' ? [programs.bash, programs.socat, programs.seccomp] : [];
+  const readable = [...confinement.readable, folder, ...runInside];
   const common = {
     ...proxy,
     // The library's own setting of TMPDIR, on macOS, has to be undone inside.
@@ -46,7 +52,7 @@ export async function launchFor(confinement: Confinement, { programs, folder, pr
     binShell: programs.bash,
     needsNetworkRestriction: true,
     readConfig: { denyOnly: [], literalDenyOnly: unreadable, literalAllowWithinDeny: readable },
-    maskedFileBinds: redactedCopies(confinement, folder),
+    maskedFileBinds: [...substitutes, ...redactedCopies(confinement, folder)],
   };
   const writeConfig = { allowOnly: [], denyWithinAllow: [], literalAllowOnly: writable };
 
@@ -60,10 +66,12 @@ export async function launchFor(confinement: Confinement, { programs, folder, pr
   }
   const script = await wrapCommandWithSandboxLinux({
     ...common,
+    // The library is slow to find that a path is missing, and most places for credentials are.
+    readConfig: { ...common.readConfig, literalDenyOnly: unreadable.filter(mayExist) },
     writeConfig: {
       ...writeConfig,
       // A path that is missing would get a placeholder; a tripwire guards it instead.
-      literalDenyWithinAllow: [...unwritable.filter(existsSync), programs.seccomp, dirname(folder)],
+      literalDenyWithinAllow: [...unwritable.filter(mayExist), ...runInside, dirname(folder)],
       // On Linux, this only turns off the library's own list of paths to protect.
       allowByDefault: true,
     },
@@ -71,7 +79,16 @@ export async function launchFor(confinement: Confinement, { programs, folder, pr
     socatPath: programs.socat,
     seccompConfig: { applyPath: programs.seccomp },
   });
-  return { script: `exec ${tightened(script, [...confinement.surroundings, ...readable])}`, env };
+  return { script: `${CLOSE_INHERITED}; exec ${tightened(script, [...confinement.surroundings, ...readable])}`, env };
+}
+
+/** What cannot be looked at counts: a command may have closed its folder, to open it again when no rule is on it. */
+function mayExist(path: string): boolean {
+  try {
+    return !!statSync(path, { throwIfNoEntry: false });
+  } catch (error) {
+    return codeOf(error) !== 'ENOTDIR';
+  }
 }
 
 function environmentIn(scratchDir: string): Record<string, string> {
@@ -87,7 +104,7 @@ function environmentIn(scratchDir: string): Record<string, string> {
 }
 
 /** Copies of the git configuration files that hold tokens, to be shown in their place. */
-function redactedCopies(confinement: Confinement, folder: string): { realPath: string; fakePath: string }[] {
+function redactedCopies(confinement: Confinement, folder: string): Substitute[] {
   return confinement.gitConfigs.flatMap((realPath, index) => {
     const text = readConfig(realPath);
     if (withoutTokens(text) === text || isHidden(confinement, realPath)) return [];
@@ -112,6 +129,8 @@ function tightened(script: string, inSight: string[]): string {
   if (words.includes('--args')) throw new Refusal('There are too many protected paths for the sandbox.');
   const hidden = words.flatMap((word, index) => (words[index - 1] === '--tmpfs' ? ['--remount-ro', word] : []));
   words.splice(words.indexOf('--dev'), 0, ...hidden, '--unshare-ipc');
+  // Root needs no capability to change the kernel's settings, some of which name programs to run.
+  if (process.geteuid?.() === 0) words.splice(words.indexOf('--proc') + 2, 0, '--ro-bind /proc/sys /proc/sys');
   const kept = new Set(inSight.filter((path) => isInside('/tmp', path)));
   const privateTmp = ['--tmpfs', '/tmp', ...[...kept].flatMap((path) => ['--ro-bind-try', path, path])];
   words.splice(words.indexOf('--ro-bind') + 3, 0, quote(privateTmp));

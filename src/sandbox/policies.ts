@@ -38,6 +38,7 @@ export function forWorktree(options: PolicyOptions & { worktree: Repository; ori
     unwritable: [...base.unwritable, join(worktree.root, '.git')],
     unreadable: [...base.unreadable, ...checkouts],
     readable: [...base.readable, origin.commonDir],
+    worktree,
   };
 }
 

@@ -1,3 +1,5 @@
+import type { Repository } from '../git/repository.ts';
+
 /** What a command may touch. Paths are absolute, and are names, never patterns. */
 export interface Confinement {
   /** Holds temporary files and caches. It is made if it is missing, and is always writable. */
@@ -14,6 +16,13 @@ export interface Confinement {
   surroundings: string[];
   /** Git's configuration files, which are shown without their tokens. */
   gitConfigs: string[];
+  worktree?: Repository;
+}
+
+/** A file that commands see in place of another. macOS cannot do that, and makes the real one unreadable. */
+export interface Substitute {
+  realPath: string;
+  fakePath: string;
 }
 
 /** How to start a command in its sandbox. Plain JSON, so that it can be sent to a worker. */
@@ -24,7 +33,7 @@ export interface Launch {
 }
 
 export type ToBroker =
-  | { type: 'prepare'; id: number; confinement: Confinement }
+  | { type: 'prepare'; id: number; confinement: Confinement; substitutes: Substitute[] }
   | { type: 'release'; id: number }
   | { type: 'verdict'; question: number; allowed: boolean };
 

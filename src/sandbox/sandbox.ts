@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import { maskedIndex } from './masked-index.ts';
 import type { Confinement, FromBroker, Launch, ToBroker } from './protocol.ts';
 
 export type SandboxStatus = { available: true } | { available: false; reason: string };
@@ -99,7 +100,8 @@ class Broker {
 
   async prepare(request: SandboxRequest): Promise<Lease> {
     const id = ++this.#lastId;
-    this.#send({ type: 'prepare', id, confinement: request.confinement });
+    const { confinement } = request;
+    this.#send({ type: 'prepare', id, confinement, substitutes: await maskedIndex(confinement) });
     const { launch } = await this.#reply<'prepared'>(id);
     this.#requests.set(id, request);
     let released: Promise<string[]> | undefined;

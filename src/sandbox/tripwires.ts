@@ -20,17 +20,18 @@ export function setTripwires({ writable, unwritable }: Confinement): () => strin
   const sweep = (): void => {
     for (const { path, folder, link } of wires) {
       try {
-        const found = statIfPresent(path);
-        if (!found || (found.isSymbolicLink() && readlinkSync(path) === link)) continue;
         // A link put in place of its folder could aim the renaming at any file of the user's.
         if (realPath(dirname(path)) !== folder) continue;
+        // The command may have closed the folder, to keep what it planted out of sight or in place.
+        grant(folder, 0o100);
+        const found = statIfPresent(path);
+        if (!found || (found.isSymbolicLink() && readlinkSync(path) === link)) continue;
+        grant(folder, 0o200);
         const aside = `${path}.blocked-${randomUUID().slice(0, 8)}`;
-        // The command may have made the folder read-only, to keep what it planted in place.
-        chmodSync(folder, statSync(folder).mode | 0o700);
         renameSync(path, aside);
         setAside.push(aside);
       } catch {
-        // It changed under our hands, and that change brings another sweep.
+        // Its folder is still missing, or it changed under our hands, which brings another sweep.
       }
     }
   };
@@ -48,4 +49,9 @@ export function setTripwires({ writable, unwritable }: Confinement): () => strin
     sweep();
     return setAside;
   };
+}
+
+function grant(folder: string, rights: number): void {
+  const { mode } = statSync(folder);
+  if (!(mode & rights)) chmodSync(folder, mode | rights);
 }
