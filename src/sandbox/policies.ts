@@ -28,6 +28,9 @@ const OBEYED = [
 /** What Offshoot starts by name outside the sandbox, and would find in a `.venv/bin` that is on the PATH. */
 const STARTED_OUTSIDE = ['git', 'bash', 'env', 'which', 'bwrap', 'socat'];
 
+/** The seccomp helper does not stop a datagram from a socket pair, so the usual sockets for those are hidden. */
+const DATAGRAM_SOCKETS = ['/run/systemd', '/run/wpa_supplicant', '/run/chrony'];
+
 /** A subagent's commands: they write its worktree, and see no more of the user's checkout than git needs. */
 export function forWorktree(options: PolicyOptions & { worktree: Repository; origin: Repository }): Confinement {
   const { worktree, origin } = options;
@@ -69,7 +72,7 @@ function confinementIn(folders: string[], repositories: Repository[], options: P
     scratchDir,
     writable: readOnly ? [] : folders,
     unwritable: guarded.unwritable,
-    unreadable: [...credentialPaths(home), dirname(storageDir), ...guarded.unreadable],
+    unreadable: [...credentialPaths(home), ...DATAGRAM_SOCKETS, dirname(storageDir), ...guarded.unreadable],
     readable: [outputDir, ...(readOnly ? folders : [])],
     surroundings: [home],
     gitConfigs: gitConfigsOf(repositories, home),

@@ -284,6 +284,7 @@ onLinux('the sandbox', () => {
        ! touch .vscode/x && rm .vscode && mkdir .vscode`,
     );
     assert.deepEqual(end, { exitCode: 0 });
+    chmodSync(join(folders.checkout, '.github'), 0o700);
     const names = ['.claude', '.git/commondir', '.github/agents', '.vscode'].map((name) =>
       join(folders.checkout, name),
     );
