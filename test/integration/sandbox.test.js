@@ -296,11 +296,11 @@ onLinux('the sandbox', () => {
     const folders = makeHome();
     put(folders.home, { '.bashrc': 'export LEAKED=yes\n' });
     const agent = await subagentIn(folders);
-    agent.place.env.PATH = `bin:${join(agent.place.cwd, 'bin')}:${agent.place.env.PATH}`;
+    agent.place.env.PATH = `own:${join(agent.place.cwd, 'own')}:${agent.place.env.PATH}`;
     const planted = `#!/bin/sh\necho "$0" >> ~/ran\n`;
     await succeeds(
       agent,
-      `mkdir bin; for name in grep cut bwrap socat; do echo ${quoted(planted)} > bin/$name; done; chmod +x bin/*`,
+      `mkdir own; for name in grep cut bwrap socat; do echo ${quoted(planted)} > own/$name; done; chmod +x own/*`,
     );
     assert.equal(await succeeds(agent, 'echo "[$LEAKED]"'), '[]\n');
     await succeeds(agent, 'sleep 0.1');
