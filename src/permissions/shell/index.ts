@@ -44,7 +44,7 @@ interface Walk {
 }
 
 const LIMITS = { chars: 40_000, steps: 2500 };
-const MAX_DEPTH = 100;
+const MAX_DEPTH = 50;
 const COMMANDS = ['command', 'declaration_command', 'unset_command', 'variable_assignments', 'variable_assignment'];
 const COMPOUNDS = ['program', 'list', 'pipeline', 'redirected_statement'];
 const INTRICATE = ['function_definition', 'arithmetic_expansion', 'c_style_for_statement', 'subscript', '(('];
