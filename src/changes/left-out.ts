@@ -2,14 +2,15 @@ import { cp, mkdir, readdir, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
-import { gitFields } from '../git/run.ts';
+import { type Checkout, gitFields } from '../git/run.ts';
 import { ignoredAmong } from '../git/snapshot.ts';
+import { initialisedIn, isUnder } from '../git/submodules.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import type { Holder } from './proposal.ts';
 
 /**
  * Copies out work that no commit can hold, before the worktree goes: git-ignored files that the agent wrote
- * with its file tools, and whatever it put where a submodule belongs. Gives a notice of where they are.
+ * with its file tools, and whatever it put where an uninitialised submodule belongs. Gives a notice of where they are.
  */
 export async function keepLeftOut(holder: Holder, written: string[], submodules: string[]): Promise<string[]> {
   const worktree = worktreeAt(holder.repository, holder.worktreePath);
@@ -29,18 +30,33 @@ export async function keepLeftOut(holder: Holder, written: string[], submodules:
   if (paths.length === 0) return [];
   const keep = leftOutDirOf(holder);
   for (const path of paths) await cp(join(root, path), join(keep, path), { recursive: true, verbatimSymlinks: true });
-  return [`Not in the proposal, being git-ignored or in a submodule: ${paths.join(', ')}. There is a copy in ${keep}.`];
+  return [
+    `Not in the proposal, being git-ignored or in a submodule that is not initialised: ${paths.join(', ')}. There is a copy in ${keep}.`,
+  ];
 }
 
 /** Moves out of a worktree the files that only a rejected `.gitignore` rule kept out of its proposal. */
 export async function setAsideUntracked(holder: Holder, except: string[]): Promise<void> {
   const worktree = worktreeAt(holder.repository, holder.worktreePath);
-  const exposed = await gitFields(worktree, ['ls-files', '-z', '--others', '--exclude-standard']);
+  const exposed = await untrackedIn(worktree);
   const keep = join(leftOutDirOf(holder), String(Date.now()));
   for (const path of exposed.filter((each) => !except.includes(each))) {
     await mkdir(dirname(join(keep, path)), { recursive: true });
     await rename(join(worktree.root, path), join(keep, path));
   }
+}
+
+/** The worktree's index tracks the proposed files of its submodules too, but their own rules say what is ignored. */
+async function untrackedIn(checkout: Required<Checkout>): Promise<string[]> {
+  const submodules = initialisedIn(checkout, []);
+  const listed = await gitFields(checkout, ['ls-files', '-z', '--others', '--exclude-standard']);
+  const exposed = listed.filter((path) => !submodules.some((submodule) => isUnder(submodule.path, path)));
+  for (const submodule of submodules) {
+    const tracked = new Set(await gitFields(checkout, ['ls-files', '-z', '--', `:(literal)${submodule.path}`]));
+    const inner = (await untrackedIn(submodule)).map((path) => `${submodule.path}/${path}`);
+    exposed.push(...inner.filter((path) => !tracked.has(path)));
+  }
+  return exposed;
 }
 
 function leftOutDirOf({ worktreePath, id }: Holder): string {

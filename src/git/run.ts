@@ -1,7 +1,9 @@
 import { devNull } from 'node:os';
+import { delimiter, isAbsolute } from 'node:path';
 import { simpleGit } from 'simple-git';
 import { Refusal } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
+import { type FilterGuard, filterGuard, LIST_FILTERS, needsFilterGuard } from './filters.ts';
 
 /** A checkout with its git directory named outright, so that nothing inside the checkout can redirect git. */
 export interface Checkout {
@@ -13,6 +15,8 @@ export interface GitOptions {
   input?: string | Buffer;
   /** Work on this index instead of the checkout's own. */
   indexFile?: string;
+  /** Read and write objects in this folder instead of the checkout's own. */
+  objects?: string;
   signal?: AbortSignal;
   /** Exit codes that are answers rather than failures. */
   accept?: (exitCode: number) => boolean;
@@ -40,19 +44,25 @@ const CONFIG: Record<string, string> = {
   'core.quotePath': 'false',
   'submodule.recurse': 'false',
   'checkout.workers': '0',
+  // With no address to reach, Git LFS gives the content that is on this machine, and otherwise the pointer.
+  'lfs.url': 'offline://',
+  'lfs.standaloneTransferAgent': '',
+  'lfs.skipDownloadErrors': 'true',
 };
 
 const FIXED_ENV = {
   LC_ALL: 'C',
   GIT_OPTIONAL_LOCKS: '0',
   GIT_TERMINAL_PROMPT: '0',
+  // No protocol is allowed, so a partial clone never fetches what it lacks.
+  GIT_ALLOW_PROTOCOL: '',
   GIT_AUTHOR_NAME: 'Offshoot',
   GIT_AUTHOR_EMAIL: 'offshoot@localhost',
   GIT_COMMITTER_NAME: 'Offshoot',
   GIT_COMMITTER_EMAIL: 'offshoot@localhost',
 };
 
-/** What git and its filters need to find their configuration, credentials and network. */
+/** What git and its filters need to find their configuration and credentials. */
 const INHERITED =
   /^(PATH|PATHEXT|HOME\w*|USER\w*|XDG_\w+|TE?MP\w*|SYSTEM\w+|\w*APPDATA|PROGRAM\w+|COMSPEC|SSH_AUTH_SOCK|\w+_PROXY|SSL_CERT_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/i;
 
@@ -60,17 +70,42 @@ const EXIT_GRACE_MS = 200;
 
 let inherited: Record<string, string | undefined> | undefined;
 
-/** The only place that starts git. */
+/** A worktree's checkout is described anew for each piece of work, so this saves a process but is never stale. */
+const guards = new WeakMap<Checkout, Promise<FilterGuard>>();
+
 export async function runGit(
   checkout: Checkout,
   args: string[],
   options: GitOptions = {},
 ): Promise<{ stdout: Buffer; exitCode: number }> {
   if (!statIfPresent(checkout.root)) throw new GitFailure('other', `${checkout.root} has been moved or deleted.`);
-  inherited ??= Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+  return start(checkout, args, options, await guardFor(checkout));
+}
+
+function guardFor(checkout: Checkout): Promise<FilterGuard> | undefined {
+  const { gitDir } = checkout;
+  if (gitDir && !guards.has(checkout) && needsFilterGuard(gitDir)) {
+    const listing = start(checkout, LIST_FILTERS, { accept: (code) => code === 1 });
+    const guard = listing.then(({ stdout }) => filterGuard(gitDir, stdout.toString()));
+    guards.set(checkout, guard);
+    guard.catch(() => guards.delete(checkout));
+  }
+  return guards.get(checkout);
+}
+
+/** The only place that starts git. */
+async function start(
+  checkout: Checkout,
+  args: string[],
+  options: GitOptions,
+  guard?: FilterGuard,
+): Promise<{ stdout: Buffer; exitCode: number }> {
+  inherited ??= inheritedEnv();
   const env = {
     ...inherited,
     ...FIXED_ENV,
+    ...guard?.env,
+    ...(options.objects && { GIT_OBJECT_DIRECTORY: options.objects }),
     ...(checkout.gitDir && { GIT_DIR: checkout.gitDir, GIT_WORK_TREE: checkout.root }),
     ...(options.indexFile && { GIT_INDEX_FILE: options.indexFile }),
   };
@@ -79,7 +114,7 @@ export async function runGit(
     baseDir: checkout.root,
     abort: options.signal,
     config: Object.entries(CONFIG).map((entry) => entry.join('=')),
-    allowConfig: Object.keys(CONFIG).map((key) => key.toLowerCase()),
+    allowConfig: [...Object.keys(CONFIG), ...(guard?.keys ?? [])].map((key) => key.toLowerCase()),
     allowEnvironment: Object.keys(env),
     // A filter that git started can hold its pipes open after git itself has been stopped.
     completion: { onClose: true, onExit: options.signal ? EXIT_GRACE_MS : false },
@@ -99,9 +134,28 @@ export async function runGit(
   throw classify(args, outcome.stderr);
 }
 
+/** A relative entry in PATH would have git itself looked for among an agent's files. */
+function inheritedEnv(): Record<string, string> {
+  const absolute = (list: string): string => list.split(delimiter).filter(isAbsolute).join(delimiter);
+  const kept = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
+  return Object.fromEntries(kept.map(([name, value = '']) => [name, /^PATH$/i.test(name) ? absolute(value) : value]));
+}
+
 function classify(args: string[], stderr: string): GitFailure {
   if (/spawn git ENOENT/.test(stderr)) {
     return new GitFailure('not-installed', 'Git was not found. Install git 2.34 or later, and restart the editor.');
+  }
+  if (/git-lfs: (command )?not found|'lfs' is not a git command/.test(stderr)) {
+    return new GitFailure(
+      'other',
+      'This repository uses Git LFS, which was not found. Install git-lfs, and restart the editor.',
+    );
+  }
+  if (/from promisor remote/.test(stderr)) {
+    return new GitFailure(
+      'other',
+      'This partial clone lacks the content of a file that is needed, and Offshoot never fetches. Have git fetch it, as "git sparse-checkout add" or "git diff" does, and try again.',
+    );
   }
   const fault = /not a git repository \(or any/.test(stderr) ? 'not-a-repository' : 'other';
   return new GitFailure(fault, `git ${args[0]} failed: ${stderr.trim().slice(0, 2000)}`);

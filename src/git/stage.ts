@@ -5,6 +5,7 @@ import { statIfPresent } from '../files/store.ts';
 import { providedIn } from './provided.ts';
 import { type Checkout, git, nulTerminated, runGit } from './run.ts';
 import { withScratch } from './scratch.ts';
+import { initialisedIn, isUnder, type Submodule } from './submodules.ts';
 
 // Paths here are bytes held in Latin-1 strings, so that a name which is not UTF-8 goes back to git as it came.
 
@@ -13,11 +14,16 @@ export interface StageOptions {
   /** A commit whose files count for as long as they are on disk, even if they are now untracked and ignored. */
   keepTracking?: string;
   flattenRepositories?: boolean;
+  /** Leaves every submodule a link. */
+  keepLinks?: boolean;
 }
 
 /** A temporary index that holds a checkout's files as they are on disk, and what it could not hold. */
 export interface Stage {
   indexFile: string;
+  /** The initialised submodules. Nothing at or under their paths has been staged. */
+  initialised: Submodule[];
+  /** The submodules that stay links. */
   submodules: string[];
   repositories: string[];
   tooLarge: string[];
@@ -71,18 +77,27 @@ async function stageFiles(
   ]);
   const entriesLike = (start: string): string[] =>
     [...entries.matchAll(new RegExp(`(?:^|\0)${start}[^\t]*\t([^\0]*)`, 'g'))].map((match) => match[1] ?? '');
+  const links = [...new Set(entriesLike('. 160000').map(readable))];
+  const initialised = options.keepLinks ? [] : initialisedIn(checkout, links);
+  const isOwn = (path: string): boolean =>
+    !initialised.some((submodule) => isUnder(submodule.path, `${readable(path)}/`));
   // Git does not look at files marked assume-unchanged or skip-worktree, but the user sees them.
-  const overlooked = entriesLike('[hsS] 1[02]').filter(isFile);
+  const overlooked = entriesLike('[hsS] 1[02]').filter(isOwn).filter(isFile);
   const withStatus = (deleted: boolean): string[] =>
-    changes.filter((_, at) => at % 2 === 1 && (changes[at - 1] === 'D') === deleted);
+    changes.filter((_, at) => at % 2 === 1 && (changes[at - 1] === 'D') === deleted).filter(isOwn);
   // Removed by name, because a folder or a link may now stand where such a path led.
   await update(['--force-remove'], withStatus(true));
+  if (initialised.length > 0)
+    await update(
+      ['--force-remove'],
+      entriesLike('').filter((path) => !isOwn(path)),
+    );
   await update(['--no-assume-unchanged'], overlooked);
   await update(['--no-skip-worktree'], overlooked);
 
   const provided = new Set(providedIn(checkout));
   const isProvided = (path: string): boolean => path !== '.' && (provided.has(path) || isProvided(dirname(path)));
-  const others = untracked.filter((path) => !isProvided(readable(path).replace(/\/$/, '')));
+  const others = untracked.filter((path) => isOwn(path) && !isProvided(readable(path).replace(/\/$/, '')));
   const repositories = others.filter((path) => path.endsWith('/'));
   const files = others.filter((path) => !path.endsWith('/'));
   const tooLarge = new Set(files.filter((path) => (stat(path)?.size ?? 0) > maxUntrackedBytes));
@@ -95,11 +110,12 @@ async function stageFiles(
       withStatus(false),
       overlooked,
       files.filter((path) => !tooLarge.has(path)),
-      [untrackedSince, ...inside].flat().filter(isFile),
+      [untrackedSince.filter(isOwn), ...inside].flat().filter(isFile),
     ].flat(),
   );
   return {
-    submodules: entriesLike('. 160000').map(readable),
+    initialised,
+    submodules: links.filter((path) => !initialised.some((submodule) => isUnder(submodule.path, `${path}/`))),
     repositories: repositories.map(readable),
     tooLarge: [...tooLarge].map(readable),
   };

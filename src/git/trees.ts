@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import { join, sep } from 'node:path';
 import * as z from 'zod';
 import { type FileState, readFromDisk } from '../files/store.ts';
 import { type Checkout, git, gitFields, nulTerminated, runGit } from './run.ts';
 import { withScratch } from './scratch.ts';
+import { byHome, homeOf } from './submodules.ts';
 
 const Blob = z.object({ mode: z.string(), oid: z.string() });
 export type Blob = z.infer<typeof Blob>;
@@ -88,45 +90,59 @@ export function commitEntries(checkout: Checkout, commit: string, entries: Entry
     const indexFile = join(scratch, 'index');
     await git(checkout, ['read-tree', commit], { indexFile });
     await setEntries(checkout, indexFile, entries, commit.length);
-    return commitTree(checkout, await git(checkout, ['write-tree'], { indexFile }), commit, message);
+    // A partial clone lacks the files that it has not checked out.
+    return commitTree(checkout, await git(checkout, ['write-tree', '--missing-ok'], { indexFile }), commit, message);
   });
 }
 
-/** Each entry as a checkout would write it, with line endings and filters applied. Two processes serve them all. */
+/** Each entry as a checkout would write it, with line endings and filters applied. Two processes serve a repository. */
 export async function readEntries(checkout: Checkout, entries: Entry[]): Promise<(FileState | undefined)[]> {
-  const present = entries.filter(({ blob }) => blob);
-  if (present.length === 0) return entries.map(() => undefined);
-  return withScratch(async (scratch) => {
-    const indexFile = join(scratch, 'index');
-    const files = join(scratch, 'files');
-    await setEntries(checkout, indexFile, present);
-    await git(checkout, ['checkout-index', '--all', '--force', `--prefix=${files}${sep}`], { indexFile });
-    return entries.map(({ path, blob }) => blob && readFromDisk(join(files, path)));
-  });
+  const states: (FileState | undefined)[] = entries.map(() => undefined);
+  const present = entries.map((entry, at) => ({ ...entry, at })).filter(({ blob }) => blob);
+  for (const home of byHome(checkout, present)) {
+    const wanted = home.files.map((file) => ({ ...file, path: file.name }));
+    await withScratch(async (scratch) => {
+      const indexFile = join(scratch, 'index');
+      const files = join(scratch, 'files');
+      await setEntries(home.checkout, indexFile, wanted);
+      const args = ['checkout-index', '--all', '--force', `--prefix=${files}${sep}`];
+      await git(home.checkout, args, { indexFile, objects: home.objects });
+      for (const { at, path } of wanted) states[at] = readFromDisk(join(files, path));
+    });
+  }
+  return states;
 }
 
 /** One file of a commit, as a checkout would write it; nothing if the commit has none at `path`. */
 export async function readAt(checkout: Checkout, commit: string, path: string): Promise<Buffer | undefined> {
   const [row] = await gitFields(checkout, ['ls-tree', '-z', commit, '--', `:(literal)${path}`]);
   const oid = /^\d+ blob (\w+)/.exec(row ?? '')?.[1];
-  return oid ? (await runGit(checkout, ['cat-file', '--filters', `--path=${path}`, oid])).stdout : undefined;
+  return oid ? readBlob(checkout, path, oid) : undefined;
+}
+
+/** A blob as a checkout would write it at `path`. */
+export async function readBlob(checkout: Checkout, path: string, oid: string): Promise<Buffer> {
+  const home = homeOf(checkout, path);
+  const args = ['cat-file', '--filters', `--path=${home.path}`, oid];
+  return (await runGit(home.checkout, args, { objects: home.objects })).stdout;
 }
 
 /** Stores bytes as git would store a file at `path`, and gives the blob's id. */
 export function writeBlob(checkout: Checkout, path: string, bytes: Buffer): Promise<string> {
-  return git(checkout, ['hash-object', '-w', '--stdin', `--path=${path}`], { input: bytes });
+  const home = homeOf(checkout, path);
+  const args = ['hash-object', '-w', '--stdin', `--path=${home.path}`];
+  return git(home.checkout, args, { input: bytes, objects: home.objects });
 }
 
 /** Stores `variant` the way that a file's `original` is stored: git does not convert one that it holds with CRLF. */
-export async function writeVariant(
+export function writeVariant(
   checkout: Checkout,
-  file: ChangedFile,
+  { path, before }: Pick<ChangedFile, 'path' | 'before'>,
   original: Buffer,
   variant: Buffer,
 ): Promise<string> {
-  const unfiltered = ['hash-object', '--stdin', '--no-filters'];
-  const isStoredAsIs = (await git(checkout, unfiltered, { input: original })) === file.before?.oid;
-  return isStoredAsIs
-    ? git(checkout, [...unfiltered, '-w'], { input: variant })
-    : writeBlob(checkout, file.path, variant);
+  const hash = createHash(before?.oid.length === 64 ? 'sha256' : 'sha1').update(`blob ${original.length}\0`);
+  return original.includes('\r\n') && hash.update(original).digest('hex') === before?.oid
+    ? git(checkout, ['hash-object', '-w', '--stdin', '--no-filters'], { input: variant })
+    : writeBlob(checkout, path, variant);
 }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { statIfPresent } from '../files/store.ts';
+import { checkOut } from './check-out.ts';
 import type { Repository } from './repository.ts';
 import { git } from './run.ts';
 
@@ -16,7 +17,7 @@ export function worktreeAt(repository: Repository, path: string): Repository {
   };
 }
 
-/** Git writes the index last, so a worktree without one was never fully checked out. */
+/** The index is written last, so a worktree without one was never fully checked out. */
 export function isWhole(worktree: Repository): boolean {
   return !!statIfPresent(worktree.root) && !!statIfPresent(join(worktree.gitDir, 'index'));
 }
@@ -40,7 +41,7 @@ export async function addWorktree(
   await removeWorktree(repository, path);
   await mkdir(dirname(path), { recursive: true });
   await inTurn(repository, () => git(repository, ['worktree', 'add', '--no-checkout', '--detach', path, commit]));
-  await git(worktreeAt(repository, path), ['read-tree', '--reset', '-u', commit], { signal });
+  await checkOut({ original: repository, copy: worktreeAt(repository, path), commit, signal });
 }
 
 /** Puts a worktree on `branch`, whose tip must hold the files that it has. They are not touched. */

@@ -45,12 +45,13 @@ describe('no work is lost', () => {
     assert.deepEqual(files, ['app/.gitignore', 'app/deep/y', 'app/main.js']);
   });
 
-  it('when it writes where a submodule belongs', async () => {
+  it('when it writes where an uninitialised submodule belongs', async () => {
     const folder = makeRepository({ 'a.txt': 'one\n' });
     git(folder, '-c', 'protocol.file.allow=always', 'submodule', 'add', makeRepository({ b: 'b' }), 'lib');
+    git(folder, 'submodule', 'deinit', '--force', 'lib');
     const { run, model } = await open({ folder });
     const { notices, files } = await run('echo mine > lib/new.txt');
-    assert.match(model.requests[0].first, /leaves out submodules: lib/);
+    assert.match(model.requests[0].first, /leaves out submodules that are not initialised: lib/);
     assert.deepEqual(
       [files, readFileSync(join(/a copy in (.*)\.$/.exec(notices[1])[1], 'lib/new.txt'), 'utf8')],
       [[], 'mine\n'],
