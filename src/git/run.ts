@@ -44,8 +44,9 @@ const CONFIG: Record<string, string> = {
   'core.quotePath': 'false',
   'submodule.recurse': 'false',
   'checkout.workers': '0',
-  // With no address to reach, Git LFS gives the content that is on this machine, and otherwise the pointer.
-  'lfs.url': 'offline://',
+  // With only a missing folder to ask, Git LFS gives the content that is on this machine, and otherwise the pointer.
+  // It must be a `file:` address: an unknown scheme is taken for the name of an SSH host.
+  'lfs.url': 'file:///offshoot-no-remote',
   'lfs.standaloneTransferAgent': '',
   'lfs.skipDownloadErrors': 'true',
 };

@@ -191,6 +191,8 @@ describe('every kind of checkout', () => {
       const folder = withLfs(makeRepository(), { 'a.bin': 'real\n', 'b.bin': 'b', 'far.bin': pointer });
       git(folder, 'config', 'lfs.url', `http://127.0.0.1:${server.address().port}`);
       git(folder, 'config', 'filter.lfs.process', 'git-lfs filter-process --skip');
+      const markers = scratch();
+      git(folder, 'config', 'core.sshCommand', `touch ${markers}/ssh; false`);
       const { run, accept, read } = await open(folder, { unsaved: { 'b.bin': 'b'.repeat(3000) } });
       const result = await run(
         'cat a.bin far.bin; wc -c < b.bin | tr -d " "; ls; seq 2000 >> a.bin; echo near > far.bin',
@@ -200,7 +202,7 @@ describe('every kind of checkout', () => {
       assert.match(git(folder, 'show', `${result.branch}:a.bin`), /^version https/);
       await accept(result);
       server.close();
-      assert.deepEqual([read('a.bin'), read('far.bin'), requests], [edited, 'near\n', []]);
+      assert.deepEqual([read('a.bin'), read('far.bin'), requests, readdirSync(markers)], [edited, 'near\n', [], []]);
       assert.deepEqual(readdirSync(folder).sort(), ['.git', '.gitattributes', 'a.bin', 'b.bin', 'far.bin']);
     });
 
