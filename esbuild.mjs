@@ -1,5 +1,5 @@
 import { copyFile, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 
 const root = import.meta.dirname;
@@ -7,6 +7,7 @@ const root = import.meta.dirname;
 /** Heavy modules, each built as a bundle of its own and loaded on first use. */
 const LAZY = {
   anthropic: 'src/models/anthropic.ts',
+  shell: 'src/permissions/shell/index.ts',
   codecs: 'src/files/codecs.ts',
   'agent-files': 'src/context-engine/agent-files/index.ts',
 };
@@ -29,23 +30,32 @@ const node = {
   format: 'cjs',
   target: 'node20',
   outExtension: { '.js': '.cjs' },
+  // Libraries look for their helpers beside their own module, and this is where the build puts them.
+  define: { 'import.meta.url': 'moduleUrl', 'import.meta.resolve': 'besideModule' },
+  banner: {
+    js: `'use strict';const moduleUrl=require('node:url').pathToFileURL(__filename).href,besideModule=(path)=>new URL(path.split('/').pop(),moduleUrl).href;`,
+  },
 };
 
 await rm(join(root, 'dist'), { recursive: true, force: true });
 await Promise.all([
   build({
     ...node,
-    entryPoints: { extension: 'src/extension.ts', worker: 'src/subagents/worker.ts', ...LAZY },
+    entryPoints: {
+      extension: 'src/extension.ts',
+      worker: 'src/subagents/worker.ts',
+      copier: 'src/provide/copier.ts',
+      sandbox: 'src/sandbox/broker.ts',
+      ...LAZY,
+    },
     external: ['vscode'],
+    // Their default entries load their parts in ways that a CommonJS bundle cannot follow.
+    alias: {
+      'jsonc-parser': 'jsonc-parser/lib/esm/main.js',
+      'web-tree-sitter': './node_modules/web-tree-sitter/web-tree-sitter.cjs',
+    },
     supported: { 'dynamic-import': false },
     plugins: [lazyBundles],
-  }),
-  build({
-    ...node,
-    entryPoints: { sandbox: 'src/sandbox/broker.ts' },
-    // The library looks for its helpers beside its own module.
-    define: { 'import.meta.url': 'moduleUrl' },
-    banner: { js: "const moduleUrl = require('node:url').pathToFileURL(__filename).href;" },
   }),
   build({
     ...common,
@@ -60,4 +70,7 @@ await Promise.all([
 for (const arch of ['x64', 'arm64']) {
   const helper = join(root, 'node_modules/@anthropic-ai/sandbox-runtime/vendor/seccomp', arch, 'apply-seccomp');
   await copyFile(helper, join(root, 'dist', `apply-seccomp-${arch}`));
+}
+for (const wasm of ['web-tree-sitter/web-tree-sitter.wasm', 'tree-sitter-bash/tree-sitter-bash.wasm']) {
+  await copyFile(join(root, 'node_modules', wasm), join(root, 'dist', basename(wasm)));
 }

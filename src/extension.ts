@@ -5,11 +5,14 @@ import { registerCommands } from './editor/commands.ts';
 import { watchConflicts } from './editor/conflicts.ts';
 import { registerDiffs } from './editor/diffs.ts';
 import { FindingThreads } from './editor/finding-threads.ts';
+import { watchFreshness } from './editor/freshness.ts';
 import { HunkBars } from './editor/hunk-bars.ts';
 import { ApiKey } from './editor/key.ts';
+import { LineComments } from './editor/line-comments.ts';
 import { editorPlatform } from './editor/platform.ts';
 import { TranscriptPanels } from './editor/transcripts.ts';
 import { registerTree } from './editor/tree.ts';
+import { TryOuts } from './editor/try-out.ts';
 import { createApi, type OffshootApi } from './host/api.ts';
 import { createHost, type Host } from './host/host.ts';
 
@@ -25,18 +28,23 @@ export function activate(context: vscode.ExtensionContext): OffshootApi {
   const panels = new TranscriptPanels(pageParts);
   const threads = new FindingThreads(host);
   const bars = new HunkBars(host);
+  const comments = new LineComments(host);
+  const tryOuts = new TryOuts(host);
   context.subscriptions.push(
     log,
     key,
     panels,
     threads,
     bars,
+    comments,
+    tryOuts,
+    watchFreshness(host),
     watchConflicts(host),
     watchAgentFiles(host),
     registerChatView(pageParts),
     registerTree(host),
     registerDiffs(host),
-    registerCommands({ host, api, key, panels, bars, threads, log }),
+    registerCommands({ host, api, key, panels, bars, threads, comments, tryOuts, log }),
   );
   return api;
 }

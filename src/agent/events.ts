@@ -9,6 +9,8 @@ export const Ending = z.object({
   status: Status,
   reason: z.string().optional(),
   fix: z.enum(['key', 'settings', 'new-chat']).optional(),
+  /** Its process or its window ended under it. */
+  interrupted: z.boolean().optional(),
 });
 export type Ending = z.infer<typeof Ending>;
 

@@ -1,7 +1,7 @@
 import type { Ending, LoopEvent } from './events.ts';
 import type { ToolCall } from './messages.ts';
 import { messageOf, Refusal } from './refusal.ts';
-import type { Action, Approver, Tool, ToolOutput } from './tool.ts';
+import type { Approver, CallContext, Tool, ToolOutput } from './tool.ts';
 
 /** One exchange with the model. `unfinished` is a reply that stopped early, whose calls may be half-written. */
 export type Step = { kind: 'calls' | 'unfinished'; calls: ToolCall[] } | { kind: 'end'; ending: Ending };
@@ -16,6 +16,7 @@ export interface Agent {
 }
 
 const MAX_UNFINISHED_IN_A_ROW = 3;
+const MAX_RULE_VALUE_CHARS = 4096;
 
 /** Runs one turn: asks the model and runs its tools, until it answers or something ends the turn. */
 export async function runAgent(agent: Agent): Promise<Ending> {
@@ -64,6 +65,18 @@ async function runCalls(agent: Agent, calls: ToolCall[]): Promise<void> {
   await Promise.all(all);
 }
 
+/** The `permit` of one call. */
+export function permitFor(approve: Approver, { name, input }: { name: string; input: unknown }): CallContext['permit'] {
+  const isShort = ([, value]: [string, unknown]): boolean => String(value).length <= MAX_RULE_VALUE_CHARS;
+  return async (action) => {
+    const verdict = await approve(action, {
+      name,
+      input: Object.fromEntries(Object.entries(input ?? {}).filter(isShort)),
+    });
+    if (!verdict.allowed) throw new Refusal(verdict.reason);
+  };
+}
+
 async function runCall(agent: Agent, tool: Tool | undefined, call: ToolCall): Promise<ToolOutput> {
   const { signal } = agent;
   if (signal.aborted) return { text: 'Not run: the turn was stopped.', isError: true };
@@ -71,13 +84,9 @@ async function runCall(agent: Agent, tool: Tool | undefined, call: ToolCall): Pr
     const names = agent.tools.map(({ name }) => name).join(', ') || 'none';
     return { text: `${call.name} is not available to you. Your tools: ${names}.`, isError: true };
   }
-  const permit = async (action: Action): Promise<void> => {
-    const verdict = await agent.approve(action, signal);
-    if (!verdict.allowed) throw new Refusal(verdict.reason);
-  };
   agent.emit({ type: 'tool_started', callId: call.id });
   try {
-    return await tool.run(call.input, { callId: call.id, signal, permit });
+    return await tool.run(call.input, { callId: call.id, signal, permit: permitFor(agent.approve, call) });
   } catch (error) {
     return { text: signal.aborted ? 'Stopped before it finished.' : messageOf(error), isError: true };
   }

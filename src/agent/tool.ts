@@ -1,12 +1,32 @@
-/** Something that a tool is about to do, and that the user may have to allow. */
+/** A file as a tool was given it, and where that really leads. Both are relative to the agent's directory, if inside it. */
+interface FileAction {
+  given: string;
+  path: string;
+}
+
+/** Something that is about to be done, and that the user may have to allow. */
 export type Action =
-  | { kind: 'command'; command: string; cwd: string }
-  | { kind: 'edit'; path: string; diff: string }
-  | { kind: 'accept'; title: string; diff: string };
+  | { kind: 'command'; command: string; cwd: string; sandbox: Sandboxing }
+  | ({ kind: 'read' } & FileAction)
+  | ({ kind: 'edit'; diff: string } & FileAction)
+  | { kind: 'accept'; title: string; diff: string; paths: string[] }
+  | { kind: 'agent'; name: string }
+  | { kind: 'host'; host: string }
+  /** To let a file of the repository's run a command. */
+  | { kind: 'consent'; source: string; command: string };
+
+/** A command runs `inside` the sandbox, or asks to run `outside` it, or the sandbox is `off` or `missing`. */
+export type Sandboxing = 'inside' | 'outside' | 'off' | 'missing';
 
 export type Verdict = { allowed: true } | { allowed: false; reason: string };
 
-export type Approver = (action: Action, signal: AbortSignal) => Promise<Verdict>;
+/** The tool call that an action is part of, with those of its parameters that a rule could name. */
+export interface CallSummary {
+  name: string;
+  input: Record<string, unknown>;
+}
+
+export type Approver = (action: Action, call: CallSummary) => Promise<Verdict>;
 
 export interface CallContext {
   callId: string;

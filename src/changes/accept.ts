@@ -10,7 +10,9 @@ import {
   sameState,
   statIfPresent,
 } from '../files/store.ts';
+import { mergeAsStored } from '../git/renormalize.ts';
 import type { Checkout } from '../git/run.ts';
+import { notCheckedOut } from '../git/sparse.ts';
 import { type ChangedFile, readEntries } from '../git/trees.ts';
 import { CONFLICT, mergeFile } from './merge.ts';
 
@@ -24,6 +26,8 @@ export interface Sides {
   path: string;
   base?: FileState;
   head?: FileState;
+  /** A sparse checkout leaves it out. */
+  hidden?: boolean;
 }
 
 /** Steady typing, such as a held key, can outrun many merges in a row, so it is waited out. */
@@ -37,49 +41,62 @@ export async function readSides(checkout: Checkout, files: ChangedFile[]): Promi
       checkout,
       files.map((file) => ({ path: file.path, blob: file[side] })),
     );
-  const [bases, heads] = await Promise.all([read('before'), read('after')]);
-  return files.map(({ path }, at) => ({ path, base: bases[at], head: heads[at] }));
+  const paths = files.map(({ path }) => path);
+  const [bases, heads, hidden] = await Promise.all([read('before'), read('after'), notCheckedOut(checkout, paths)]);
+  return files.map(({ path }, at) => ({ path, base: bases[at], head: heads[at], hidden: hidden.has(path) }));
+}
+
+export async function applyFiles(checkout: Checkout, store: FileStore, files: ChangedFile[]): Promise<Accepted> {
+  return mergeSides(checkout, store, await readSides(checkout, files));
 }
 
 /**
  * Merges `files` into what a checkout holds now. If any conflicts, nothing is written. If the user types
  * between the merge and the write, the merge is made again.
  */
-export async function applyFiles(checkout: Checkout, store: FileStore, files: ChangedFile[]): Promise<Accepted> {
-  const sides = await readSides(checkout, files);
-  const plan = planner(checkout, store, sides);
+export async function mergeSides(
+  checkout: Checkout,
+  store: FileStore,
+  files: Sides[],
+  beforeWrite?: (changes: FileChange[]) => Promise<void>,
+): Promise<Accepted> {
+  const plan = planner(checkout, store, files);
   const deadline = Date.now() + PATIENCE_MS;
   for (let attempt = 0; attempt < MIN_ATTEMPTS || Date.now() < deadline; attempt++) {
     if (attempt > 0) await nextTick();
     const plans: (FileChange | typeof CONFLICT)[] = [];
     for (let at = 0; at < files.length; at += MERGES_AT_ONCE) {
-      plans.push(...(await Promise.all(sides.slice(at, at + MERGES_AT_ONCE).map(plan))));
+      plans.push(...(await Promise.all(files.slice(at, at + MERGES_AT_ONCE).map(plan))));
     }
     const conflicts = files.filter((_, at) => plans[at] === CONFLICT).map(({ path }) => path);
     const changes = plans.flatMap((each) => (each === CONFLICT || sameState(each.before, each.after) ? [] : each));
     if (conflicts.length > 0) return { applied: [], conflicts };
+    await beforeWrite?.(changes);
     if (await store.write(changes)) {
       for (const { path, after } of changes) if (!after) await removeEmptyParents(checkout.root, path);
       return { applied: files.map(({ path }) => path), conflicts };
     }
   }
-  throw new Refusal('The files kept changing during the merge, so nothing was accepted. Try again.');
+  throw new Refusal('The files kept changing during the merge, so nothing was written. Try again.');
 }
 
 /** Works out what accepting would do to one of `all`, which are accepted together. It writes nothing. */
 export function planner(
-  { root }: Checkout,
+  checkout: Checkout,
   store: FileStore,
   all: Sides[],
 ): (file: Sides) => Promise<FileChange | typeof CONFLICT> {
+  const { root } = checkout;
   const deleted = new Set(all.filter(({ head }) => !head).map(({ path }) => join(root, path)));
   const isOldName = respellingOf([...deleted]);
-  return async ({ path: name, base, head }) => {
+  return async ({ path: name, base, head, hidden }) => {
     const path = join(root, name);
     // A name that is not UTF-8 cannot be given to the disk as it was.
     if (name.includes('\ufffd') || (await isBlocked(root, path, deleted))) return CONFLICT;
     const before = isOldName(path) ? undefined : await store.read(path);
-    const after = await mergeFile(base, head, before);
+    if (hidden && !before) return head ? { path, after: head } : CONFLICT;
+    let after = await mergeFile(base, head, before);
+    if (after === CONFLICT) after = (await mergeAsStored(checkout, name, { base, head, present: before })) ?? CONFLICT;
     return after === CONFLICT ? CONFLICT : { path, before, after };
   };
 }
@@ -95,7 +112,7 @@ async function isBlocked(root: string, path: string, deleted: Set<string>): Prom
   return inside.some((entry) => !entry.isDirectory() && !deleted.has(join(entry.parentPath, entry.name)));
 }
 
-async function removeEmptyParents(root: string, path: string): Promise<void> {
+export async function removeEmptyParents(root: string, path: string): Promise<void> {
   try {
     for (let folder = dirname(path); folder.length > root.length; folder = dirname(folder)) await rmdir(folder);
   } catch {

@@ -1,18 +1,22 @@
-import { cp, mkdir, readdir, rename } from 'node:fs/promises';
+import { cp, link, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { type Checkout, gitFields } from '../git/run.ts';
-import { ignoredAmong } from '../git/snapshot.ts';
+import { ignoredAmong, MAX_PROPOSED_BYTES } from '../git/snapshot.ts';
 import { initialisedIn, isUnder } from '../git/submodules.ts';
 import { worktreeAt } from '../git/worktree.ts';
-import type { Holder } from './proposal.ts';
+import type { Holder, Work } from './proposal.ts';
 
 /**
  * Copies out work that no commit can hold, before the worktree goes: git-ignored files that the agent wrote
- * with its file tools, and whatever it put where an uninitialised submodule belongs. Gives a notice of where they are.
+ * with its file tools, files that are too large, and whatever it put where an uninitialised submodule belongs. Gives a notice of where they are.
  */
-export async function keepLeftOut(holder: Holder, written: string[], submodules: string[]): Promise<string[]> {
+export async function keepLeftOut(
+  holder: Holder,
+  written: string[],
+  { submodules, tooLarge }: Work,
+): Promise<string[]> {
   const worktree = worktreeAt(holder.repository, holder.worktreePath);
   const { root } = worktree;
   const filled: string[] = [];
@@ -27,12 +31,20 @@ export async function keepLeftOut(holder: Holder, written: string[], submodules:
     )),
     ...filled,
   ];
-  if (paths.length === 0) return [];
   const keep = leftOutDirOf(holder);
   for (const path of paths) await cp(join(root, path), join(keep, path), { recursive: true, verbatimSymlinks: true });
-  return [
-    `Not in the proposal, being git-ignored or in a submodule that is not initialised: ${paths.join(', ')}. There is a copy in ${keep}.`,
-  ];
+  for (const path of tooLarge) {
+    await rm(join(keep, path), { force: true });
+    await mkdir(dirname(join(keep, path)), { recursive: true });
+    await link(join(root, path), join(keep, path));
+  }
+  const kinds = [
+    [paths, 'git-ignored or in a submodule that is not initialised'],
+    [tooLarge, `over ${MAX_PROPOSED_BYTES / 2 ** 20} MB`],
+  ] as const;
+  return kinds.flatMap(([names, kind]) =>
+    names.length > 0 ? `Not in the proposal, being ${kind}: ${names.join(', ')}. There is a copy in ${keep}.` : [],
+  );
 }
 
 /** Moves out of a worktree the files that only a rejected `.gitignore` rule kept out of its proposal. */

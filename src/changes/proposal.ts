@@ -5,7 +5,14 @@ import { deleteBranch, findBranch, type Repository, updateRefs } from '../git/re
 import { git } from '../git/run.ts';
 import { writeWorktree } from '../git/snapshot.ts';
 import { ChangedFile, commitTree, diffTrees } from '../git/trees.ts';
-import { addWorktree, attachWorktree, isWhole, removeWorktree, worktreeAt } from '../git/worktree.ts';
+import {
+  addWorktree,
+  attachWorktree,
+  isWhole,
+  removeWorktree,
+  unregisterWorktree,
+  worktreeAt,
+} from '../git/worktree.ts';
 
 /** Two commits and what differs between them. Accepting part of it moves `base` toward `head`. */
 export const Proposal = z.object({
@@ -36,6 +43,7 @@ export interface Work {
   /** The commit that it grew from, which a new one keeps as its parent. */
   start: string;
   submodules: string[];
+  tooLarge: string[];
 }
 
 /** What a run has made since `start`: its worktree's files or, if the worktree is gone, what its branch holds. */
@@ -47,7 +55,7 @@ export async function workOf({ repository, worktreePath }: Holder, start: string
     throw new Refusal(`${branch} is checked out in ${checkedOutIn}. Switch to another branch there first.`);
   }
   const head = tip || start;
-  return { start, head, tree: await git(repository, ['rev-parse', `${head}^{tree}`]), submodules: [] };
+  return { start, head, tree: await git(repository, ['rev-parse', `${head}^{tree}`]), submodules: [], tooLarge: [] };
 }
 
 /** Makes `work` a proposal against `base`, on a branch in a whole worktree; nothing if the two are the same. */
@@ -86,8 +94,10 @@ export function moveBase(holder: Holder, base: string): Promise<void> {
 
 /** Removes the worktree and the branch. The two commits stay under their refs. */
 export async function retire({ repository, worktreePath }: Holder, proposal: Proposal | undefined): Promise<void> {
-  await removeWorktree(repository, worktreePath);
+  await unregisterWorktree(repository, worktreePath);
   if (proposal) await deleteBranch(repository, proposal.branch);
+  // Last, so that after a crash the folder shows that the rest is still to do.
+  await removeWorktree(repository, worktreePath);
 }
 
 /** Lets git collect the two commits. */

@@ -36,15 +36,15 @@ ${agentListing}`;
 
 /** The same for every run of one agent, so that siblings share the prompt cache. What varies goes in the first message. */
 export function subagentPrompt(role: string, tools: readonly SubagentTool[]): string {
-  const writes = tools.some((tool) => ['Edit', 'Write', 'Bash'].includes(tool));
+  const writes = tools.includes('Edit') || tools.includes('Write');
   const rules = [
     'You are a subagent: nobody can answer a question while you work. Make reasonable assumptions and state them. If you are blocked, stop and say by what.',
     'Use paths relative to your working directory. It is a private copy of the project, so if the task gives absolute paths to the original, use their relative part.',
     writes
-      ? 'Every file that you leave changed is offered to the user as a diff. Remove your scratch files. Do not commit, stash, switch branches or push: git refs are shared with the user.'
-      : 'You cannot change files.',
+      ? 'Every file that you leave changed is offered to the user as a diff. Remove your scratch files. Git is read-only for you: status, diff and log work, and Offshoot makes the commits.'
+      : `You cannot change files${tools.includes('Bash') ? ', and your commands can write only $TMPDIR' : ''}.`,
     tools.includes('Bash') &&
-      'Git-ignored files, such as installed dependencies, are not in the copy. Each command may wait for the user to approve it, so run few.',
+      'The copy has the installed dependencies, so build and test without installing. Other git-ignored files, such as build output, are not in it.',
     'Make independent tool calls in the same reply. Your budget is limited: search first, then read only what you need.',
     'Your last message is all that is passed on. Make it stand alone: the outcome first, then the evidence, with `path:line`. Say what you checked, what you could not, and what is left.',
     TRUST,

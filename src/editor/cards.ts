@@ -1,8 +1,18 @@
+import type { CheckState } from '../checks/checks.ts';
 import type { Host } from '../host/host.ts';
+import { runsByItself } from '../permissions/self-running.ts';
 import { firstFew } from '../session/labels.ts';
 import type { Clash } from '../subagents/conflicts.ts';
-import { type Entry, isTeam } from '../subagents/ledger.ts';
-import { isActive, isPartlyAccepted, isRestorable, type Run, reviewable } from '../subagents/run.ts';
+import { type Entry, isTeam, type Ledger } from '../subagents/ledger.ts';
+import {
+  isActive,
+  isPartlyAccepted,
+  isRestorable,
+  isUndoable,
+  type Run,
+  reviewable,
+  wasInterrupted,
+} from '../subagents/run.ts';
 import { NOT_A_REPOSITORY } from '../subagents/starting-point.ts';
 import type { Team, TeamKind } from '../subagents/team.ts';
 import { canRetry } from '../teams/pipeline.ts';
@@ -24,6 +34,13 @@ const KIND_LABELS: Record<TeamKind, string> = {
   findings: 'verification',
 };
 
+const CHECK_ACTIONS: Record<CheckState, CardAction[]> = {
+  running: ['showCheckLog', 'stopChecks'],
+  passed: ['showCheckLog'],
+  failed: ['showCheckLog', 'sendBack', 'runChecks'],
+  stale: ['showCheckLog', 'runChecks'],
+};
+
 /** A run or a team as the chat and the tree both show it. */
 export function cardOf(host: Host, entry: Entry): Card {
   const { id, title, status, startedAt, endedAt, origin } = entry;
@@ -37,26 +54,44 @@ export function cardOf(host: Host, entry: Entry): Card {
 
 type Parts = Pick<
   Card,
-  'agent' | 'conflict' | 'detail' | 'notices' | 'files' | 'fileCount' | 'fate' | 'actions' | 'isTeam'
+  | 'agent'
+  | 'caution'
+  | 'conflict'
+  | 'detail'
+  | 'notices'
+  | 'files'
+  | 'fileCount'
+  | 'fate'
+  | 'actions'
+  | 'links'
+  | 'checks'
+  | 'isTeam'
 >;
 
-function runParts({ approvals, ledger, conflicts }: Host, run: Run): Parts {
+function runParts({ approvals, ledger, conflicts, checks }: Host, run: Run): Parts {
   const files = reviewable(run)?.files ?? [];
   const asking = approvals.pending.some((approval) => approval.run?.id === run.id);
   const team = ledger.findTeam(run.origin.parentId ?? '');
   const best = team?.kind === 'best_of' && team.outcome?.chosenId === run.id ? 'Best' : undefined;
   const actions: CardAction[] = files.length > 0 ? ['openChanges', 'acceptAll', 'discard'] : [];
   const clashes = files.length > 0 ? conflicts.of(run) : [];
-  if (clashes.some(({ withUser }) => withUser)) actions.splice(1, 0, 'redo');
+  if (clashes.some(({ withUser }) => withUser)) actions.splice(1, 1, 'openMergeEditor', 'redo', 'acceptAll');
+  if (files.length > 0 && run.comments.length > 0) actions.unshift('sendComments');
+  if (isUndoable(run)) actions.push('undoAccept');
+  const state = checks.stateOf(run);
   if (isRestorable(run)) actions.push('restore');
   if (isActive(run)) actions.push('stopRun');
   if (run.status === 'out_of_budget' && !run.scratch) actions.push('addBudget');
+  if (wasInterrupted(run)) actions.push('resume');
   if (run.ending?.reason?.includes(NOT_A_REPOSITORY)) actions.push('initRepository');
   return {
     agent: run.agent,
     detail: asking ? 'Waiting for your approval' : (run.step ?? run.ending?.reason),
     notices: run.notices,
     conflict: conflictOf(clashes),
+    caution: cautionOf(files),
+    checks: state && { state, detail: checkDetailOf(ledger, run, state), actions: CHECK_ACTIONS[state] },
+    links: files.length === 0 ? [] : [...(state ? [] : (['runChecks'] as const)), 'openTerminal', 'commitToBranch'],
     files: files.slice(0, MAX_FILES_SHOWN).map(({ path, added, removed }) => ({ path, added, removed })),
     fileCount: files.length,
     fate: isActive(run)
@@ -65,9 +100,23 @@ function runParts({ approvals, ledger, conflicts }: Host, run: Run): Parts {
         ? 'Partly accepted'
         : run.fate
           ? FATE_LABELS[run.fate]
-          : best,
+          : wasInterrupted(run)
+            ? 'Interrupted'
+            : best,
     actions: [...actions, 'openTranscript'],
   };
+}
+
+function checkDetailOf(ledger: Ledger, { id, check }: Run, state: CheckState): string {
+  if (!check || state === 'running') return 'On your present files with this proposal merged in';
+  if (state === 'stale') return `They ${check.fault ? 'failed' : 'passed'}, but the files have changed since`;
+  const others = check.runs.filter((other) => other !== id).map((other) => `"${ledger.find(other)?.title}"`);
+  return `${check.command}${others.length > 0 ? `, with ${firstFew(others)}` : ''}${check.fault ? `. ${check.fault}` : ''}`;
+}
+
+export function cautionOf(files: { path: string }[]): string | undefined {
+  const paths = files.map(({ path }) => path).filter(runsByItself);
+  return paths.length > 0 ? `Changes what runs by itself: ${firstFew(paths)}` : undefined;
 }
 
 export function conflictOf(clashes: Clash[]): string | undefined {
@@ -86,5 +135,14 @@ function teamParts({ ledger, findings }: Host, team: Team): Parts {
   if (team.kind === 'review' && !isActive(team) && findings.unverified(team.id).length > 0)
     actions.push('verifyFindings');
   const detail = isActive(team) ? `${ended} of ${Math.max(team.size, members.length)} done` : team.outcome?.headline;
-  return { isTeam: true, agent: KIND_LABELS[team.kind], detail, notices: [], files: [], fileCount: 0, actions };
+  return {
+    isTeam: true,
+    agent: KIND_LABELS[team.kind],
+    detail,
+    notices: [],
+    files: [],
+    fileCount: 0,
+    actions,
+    links: [],
+  };
 }

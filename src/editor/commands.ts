@@ -1,27 +1,34 @@
 import * as vscode from 'vscode';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { OffshootApi } from '../host/api.ts';
-import { stopWork } from '../host/control.ts';
+import { messageRun, stopWork } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
 import { redoOnLatest } from '../host/redo.ts';
+import { sendBackFailure, sendComments } from '../host/revise.ts';
+import { withoutSecrets } from '../session/secrets.ts';
 import { rootCaller } from '../subagents/caller.ts';
 import { type Entry, isTeam } from '../subagents/ledger.ts';
-import { isActive, isRestorable, type Run, reviewable } from '../subagents/run.ts';
+import { isActive, isRestorable, isUndoable, type Run, reviewable, wasInterrupted } from '../subagents/run.ts';
 import type { Team } from '../subagents/team.ts';
 import { canRetry, retryPipeline } from '../teams/pipeline.ts';
 import { newAgent } from './agent-files.ts';
 import { pickChat, showChat } from './chat-view.ts';
+import { runChecks, runChecksTogether, setCheckCommand, showCheckLog } from './check-commands.ts';
 import { compareAttempts, openChanges } from './diffs.ts';
 import { findingCommands } from './finding-commands.ts';
 import type { FindingThreads } from './finding-threads.ts';
+import { manageWorktrees } from './housekeeping.ts';
 import type { HunkBars } from './hunk-bars.ts';
 import type { ApiKey } from './key.ts';
+import type { LineComments } from './line-comments.ts';
+import { openMergeEditor } from './merge-editor.ts';
 import { plain } from './platform.ts';
 import { ProposalCommands } from './proposal-commands.ts';
 import { branchScope, defaultReviewer, pickReviewers, scopeOf, startReview } from './review-commands.ts';
-import { addBudget, askAndMessage, initAndRetry } from './run-commands.ts';
+import { addBudget, askAndCommit, askAndMessage, initAndRetry } from './run-commands.ts';
 import { type Target, targetOf } from './target.ts';
 import type { TranscriptPanels } from './transcripts.ts';
+import type { TryOuts } from './try-out.ts';
 
 export interface CommandParts {
   host: Host;
@@ -30,12 +37,15 @@ export interface CommandParts {
   panels: TranscriptPanels;
   bars: HunkBars;
   threads: FindingThreads;
+  comments: LineComments;
+  tryOuts: TryOuts;
   log: vscode.LogOutputChannel;
 }
 
 type Command = (...args: unknown[]) => unknown;
 
-export function registerCommands({ host, api, key, panels, bars, threads, log }: CommandParts): vscode.Disposable {
+export function registerCommands(parts: CommandParts): vscode.Disposable {
+  const { host, api, key, panels, bars, threads, comments, tryOuts, log } = parts;
   const proposals = new ProposalCommands(host, api, bars);
   const on =
     (fits: (entry: Entry) => boolean, act: (target: Target) => unknown): Command =>
@@ -59,7 +69,7 @@ export function registerCommands({ host, api, key, panels, bars, threads, log }:
     newAgent: () => newAgent(host),
 
     openChanges: onRun(reviewable, (target) => openChanges(host, target)),
-    acceptAll: onRun(reviewable, ({ id }) => proposals.accept(id)),
+    acceptAll: onRun(reviewable, ({ id }) => proposals.acceptAll(id)),
     acceptFile: onRun(reviewable, (target) => proposals.acceptFile(target)),
     rejectFile: onRun(reviewable, (target) => proposals.rejectFile(target)),
     acceptHunk: (argument) => proposals.decideHunk(argument, 'accept'),
@@ -67,6 +77,37 @@ export function registerCommands({ host, api, key, panels, bars, threads, log }:
     redo: onRun(reviewable, ({ id }) => redoOnLatest(host, id)),
     restore: onRun(isRestorable, ({ id }) => host.proposals.restore(id)),
     discard: onRun(reviewable, ({ id }) => api.discard(id)),
+    undoAccept: onRun(isUndoable, ({ id }) => proposals.undo(id)),
+    openMergeEditor: onRun(reviewable, (target) => openMergeEditor(host, target)),
+    acceptMerge: () => proposals.acceptMerge(),
+    commitToBranch: onRun(reviewable, ({ id }) => askAndCommit(host, id)),
+    openTerminal: onRun(reviewable, ({ id }) => tryOuts.openTerminal(id)),
+    openWindow: onRun(reviewable, ({ id }) => tryOuts.openWindow(id)),
+    manageWorktrees: () => manageWorktrees(host),
+
+    addComment: (reply) => comments.add(reply as vscode.CommentReply),
+    addCommentAndSend: async (reply) => sendComments(host, await comments.add(reply as vscode.CommentReply)),
+    deleteComment: (thread) => comments.remove(thread),
+    sendComments: onRun(
+      (run) => reviewable(run) && run.comments.length,
+      ({ id }) => sendComments(host, id),
+    ),
+
+    runChecks: onRun(reviewable, ({ id }) => runChecks(host, [id])),
+    runChecksTogether: () => runChecksTogether(host),
+    stopChecks: onRun(
+      (run) => host.checks.stateOf(run) === 'running',
+      ({ id }) => host.checks.stop(id),
+    ),
+    showCheckLog: onRun(
+      (run) => host.checks.logOf(run),
+      ({ id }) => showCheckLog(host, id),
+    ),
+    sendBack: onRun(
+      (run) => reviewable(run) && run.check?.fault,
+      ({ id }) => sendBackFailure(host, id),
+    ),
+    setCheckCommand: () => setCheckCommand(host),
 
     openTranscript: onRun(Boolean, ({ id }) => panels.show(id)),
     stopRun: on(isActive, ({ id }) => stopWork(host, id)),
@@ -75,6 +116,7 @@ export function registerCommands({ host, api, key, panels, bars, threads, log }:
       (run) => !isActive(run),
       ({ id }) => askAndMessage(host, id),
     ),
+    resume: onRun(wasInterrupted, ({ id }) => messageRun(host, id, {})),
     addBudget: onRun(
       ({ status }) => status === 'out_of_budget',
       ({ id }) => addBudget(host, id),
@@ -108,7 +150,7 @@ export function registerCommands({ host, api, key, panels, bars, threads, log }:
         await command(...args);
       } catch (error) {
         const buttons = error instanceof Refusal ? [] : ['Show Log'];
-        log.error(error as Error);
+        log.error(withoutSecrets((error as Error).stack ?? messageOf(error)));
         void vscode.window.showErrorMessage(plain(messageOf(error)), ...buttons).then((choice) => choice && log.show());
       }
     };

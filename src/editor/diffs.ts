@@ -60,19 +60,6 @@ export async function compareAttempts(host: Host, teamId: string): Promise<void>
   await vscode.commands.executeCommand('workbench.action.evenEditorWidths');
 }
 
-/** The proposal's version beside the user's own, which they can edit. */
-export async function compareWithMine(host: Host, { id, path }: Required<Target>): Promise<void> {
-  const { placement } = pendingOf(host.ledger.get(id));
-  const theirs = sideUri({ id, path }, 'head');
-  const file = join(placement.repository.root, path);
-  const mine = (await host.platform.store.read(file))
-    ? uriOf(file)
-    : sideUri({ id, path: `${path} (deleted)` }, 'base');
-  await vscode.commands.executeCommand('vscode.diff', theirs, mine, `${basename(path)} (proposal ↔ yours)`, {
-    preview: false,
-  });
-}
-
 export function registerDiffs(host: Host): vscode.Disposable {
   const markActiveTab = (): void => {
     const target = targetOfTab(vscode.window.tabGroups.activeTabGroup.activeTab);

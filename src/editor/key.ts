@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { knowSecret } from '../session/secrets.ts';
 
 const SECRET = 'offshoot.apiKey';
 
@@ -16,7 +17,9 @@ export class ApiKey implements vscode.Disposable {
 
   async get(): Promise<string | undefined> {
     this.#stored ??= this.secrets.get(SECRET);
-    return (await this.#stored) || process.env.ANTHROPIC_API_KEY?.trim() || undefined;
+    const key = (await this.#stored) || process.env.ANTHROPIC_API_KEY?.trim() || undefined;
+    knowSecret(key);
+    return key;
   }
 
   async ask(): Promise<void> {

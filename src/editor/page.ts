@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
 import { messageOf } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
+import { withoutSecrets } from '../session/secrets.ts';
 import type { AnyEvent, Transcript } from '../session/transcript.ts';
 import type { Entry } from '../subagents/ledger.ts';
 import type { Origin } from '../subagents/origin.ts';
@@ -63,6 +64,7 @@ export class Page implements vscode.Disposable {
       host.approvals.listeners.add((approval) => this.#touch(approval.run?.id)),
       host.findings.listeners.add(({ reviewId }) => this.#touch(reviewId)),
       host.conflicts.listeners.add((id) => this.#touch(id)),
+      host.checks.listeners.add((id) => this.#touch(id)),
       key.onDidChange(() => this.#checkKey()),
       vscode.workspace.onDidChangeConfiguration(() => this.#touch()),
     ];
@@ -132,7 +134,7 @@ export class Page implements vscode.Disposable {
       await this.parts.host.ready;
       await this.#handle(message);
     } catch (error) {
-      const reason = messageOf(error);
+      const reason = withoutSecrets(messageOf(error));
       const blank = { mode: 'chat', hasKey: true, model: '', approvals: [], slashCommands: [] } satisfies PageState;
       if (message.type === 'ready') this.#post({ type: 'state', state: { ...blank, fault: reason } });
       else this.#post({ type: 'unsent', text: message.type === 'send' ? message.text : '', reason });
@@ -154,7 +156,7 @@ export class Page implements vscode.Disposable {
       case 'stop':
         return this.subject().stop();
       case 'answer':
-        return this.parts.host.approvals.answer(message.id, message.allowed, message.reason);
+        return this.parts.host.approvals.answer(message.id, message);
       case 'act':
         return executeCommand(`offshoot.${message.action}`, { id: message.id, path: message.path });
       case 'open':

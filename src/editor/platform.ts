@@ -5,19 +5,22 @@ import * as vscode from 'vscode';
 import * as z from 'zod';
 import { realPath } from '../files/paths.ts';
 import { DEFAULT_MODEL, knownModel } from '../models/catalog.ts';
-import type { Platform, Settings } from '../subagents/platform.ts';
+import { PERMISSION_MODES, type Platform, type RuleLists, type Settings } from '../session/platform.ts';
+import { withoutSecrets } from '../session/secrets.ts';
 import { findRipgrep } from '../tools/environment.ts';
-import { PERMISSION_MODES } from '../tools/permissions.ts';
 import { bufferStore } from './buffers.ts';
+import { uriOf } from './documents.ts';
 import type { ApiKey } from './key.ts';
 
 export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, log: vscode.LogOutputChannel): Platform {
   const told = new Set<string>();
   const warn = (message: string): void => {
-    log.warn(message);
-    if (!told.has(message)) void vscode.window.showWarningMessage(plain(message));
+    if (told.has(message)) return;
+    log.warn(withoutSecrets(message));
+    void vscode.window.showWarningMessage(plain(message));
     told.add(message);
   };
+  const bundle = (name: string): string => context.asAbsolutePath(`dist/${name}.cjs`);
   return {
     storageDir: storageDirOf(context),
     home: homedir(),
@@ -26,20 +29,48 @@ export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, lo
         uri.scheme === 'file' ? realPath(uri.fsPath) : [],
       ),
     settings: () => readSettings(warn),
+    commandSetting(name, folder) {
+      const set = vscode.workspace.getConfiguration('offshoot', uriOf(folder)).inspect(name);
+      const here = set?.workspaceFolderValue ?? set?.workspaceValue;
+      const command = here ?? set?.globalValue;
+      return typeof command === 'string' && command.trim() ? { command, byRepository: here !== undefined } : undefined;
+    },
+    permissionSettings,
+    async saveAllowRules(rules) {
+      const section = vscode.workspace.getConfiguration('offshoot.permissions');
+      const saved = [section.inspect('allow')?.globalValue ?? []].flat();
+      await section.update('allow', [...new Set([...saved, ...rules])], vscode.ConfigurationTarget.Global);
+    },
+    settingsFiles() {
+      const { workspaceFile } = vscode.workspace;
+      return workspaceFile?.scheme === 'file' ? [realPath(workspaceFile.fsPath)] : [];
+    },
     endpoint: async () => ({
       baseUrl: String(vscode.workspace.getConfiguration('offshoot').get('baseUrl') ?? ''),
       key: await key.get(),
     }),
     store: bufferStore,
-    workerScript: context.asAbsolutePath('dist/worker.cjs'),
+    scripts: { worker: bundle('worker'), copier: bundle('copier'), sandbox: bundle('sandbox') },
     ripgrep: findRipgrep(vscode.env.appRoot),
     warn,
   };
 }
 
+/** Each level is read apart: the editor would let a repository's list replace the user's. */
+function permissionSettings(folder: string): { user: RuleLists; repository: RuleLists } {
+  const section = vscode.workspace.getConfiguration('offshoot.permissions', uriOf(folder));
+  const lists = { user: {} as RuleLists, repository: {} as RuleLists };
+  for (const verdict of ['allow', 'ask', 'deny'] as const) {
+    const set = section.inspect(verdict);
+    lists.user[verdict] = set?.globalValue;
+    lists.repository[verdict] = [set?.workspaceValue ?? [], set?.workspaceFolderValue ?? []].flat();
+  }
+  return lists;
+}
+
 /** Notifications and pickers turn `[text](command:…)` into a live link. */
 export function plain(text: string): string {
-  return text.replaceAll('](', ']\u200b(');
+  return withoutSecrets(text).replaceAll('](', ']\u200b(');
 }
 
 /**
@@ -68,9 +99,18 @@ function readSettings(warn: (message: string) => void): Settings {
     model: knownModel(model) ?? model,
     maxOutputTokens: read('maxOutputTokens', z.int().min(0)) || undefined,
     permissionMode: read('permissionMode', z.enum(PERMISSION_MODES)),
+    sandbox: read('sandbox.enabled', z.boolean()),
     maxConcurrent: read('subagents.maxConcurrent', z.int().min(1)),
     maxDepth: read('subagents.maxDepth', z.int().min(1)),
     maxSpawns: read('subagents.maxSpawns', z.int().min(1)),
     maxCostUsd: read('subagents.maxCostUsd', z.number().positive()),
+    checkTimeoutMs:
+      read(
+        'checks.timeoutMinutes',
+        z
+          .number()
+          .positive()
+          .max(24 * 60),
+      ) * 60_000,
   };
 }

@@ -7,13 +7,15 @@ import { redoOnLatest } from '../host/redo.ts';
 import { countOf, firstFew } from '../session/labels.ts';
 import { pendingOf } from '../subagents/proposals.ts';
 import { reviewable } from '../subagents/run.ts';
-import { compareWithMine, openChanges, targetOfTab } from './diffs.ts';
+import { cautionOf } from './cards.ts';
+import { openChanges, targetOfTab } from './diffs.ts';
 import type { HunkBars } from './hunk-bars.ts';
+import { acceptMerge, openMergeEditor } from './merge-editor.ts';
 import { plain } from './platform.ts';
 import type { Target } from './target.ts';
 
 const STATUS_MS = 5000;
-const MAX_COMPARED = 10;
+const MERGE = 'Open Merge Editor';
 const REDO = 'Redo on My Latest';
 
 /** What the user does to a proposal from the diff viewer, the tree or a card. */
@@ -27,6 +29,29 @@ export class ProposalCommands {
   async accept(id: string, paths?: string[]): Promise<void> {
     const all = paths ?? pendingOf(this.host.ledger.get(id)).proposal.files.map(({ path }) => path);
     this.#report(id, await this.api.accept(id, { paths }), all);
+  }
+
+  /** Whoever accepts one file has it before them. Here they may not have looked. */
+  async acceptAll(id: string): Promise<void> {
+    const caution = cautionOf(pendingOf(await this.host.proposals.refreshed(id)).proposal.files);
+    const detail = 'Your editor, git, CI or agents act on such files without asking, and outside any sandbox.';
+    if (!caution || (await vscode.window.showWarningMessage(plain(caution), { modal: true, detail }, 'Accept')))
+      await this.accept(id);
+  }
+
+  async acceptMerge(): Promise<void> {
+    const outcome = await acceptMerge(this.host);
+    if (outcome) this.#report(outcome.id, outcome, []);
+  }
+
+  async undo(id: string): Promise<void> {
+    const { applied, conflicts } = await this.api.undoAccept(id);
+    if (conflicts.length > 0)
+      throw new Refusal(`Nothing was undone: you have since edited what was accepted in ${firstFew(conflicts)}.`);
+    vscode.window.setStatusBarMessage(
+      plain(`$(discard) Undid the accept in ${firstFew(applied) || 'no files'}`),
+      STATUS_MS,
+    );
   }
 
   acceptFile(target: Target): Promise<void> {
@@ -78,16 +103,11 @@ export class ProposalCommands {
     const message = plain(
       `Nothing was accepted: your own changes conflict with the proposal in ${firstFew(conflicts)}.`,
     );
-    const choice = await vscode.window.showWarningMessage(
-      message,
-      REDO,
-      'Compare',
-      ...(clean.length > 0 ? [others] : []),
-    );
+    const choice = await vscode.window.showWarningMessage(message, MERGE, REDO, ...(clean.length > 0 ? [others] : []));
     if (choice === REDO) await redoOnLatest(this.host, id);
     if (choice === others) await this.accept(id, clean);
-    if (choice === 'Compare')
-      for (const path of conflicts.slice(0, MAX_COMPARED)) await compareWithMine(this.host, { id, path });
+    if (choice === MERGE)
+      await openMergeEditor(this.host, { id, path: conflicts.length === 1 ? conflicts[0] : undefined });
   }
 }
 

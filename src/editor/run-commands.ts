@@ -3,6 +3,8 @@ import { initRepository } from '../git/repository.ts';
 import { messageRun } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
 import { formatDuration, formatUsage } from '../session/labels.ts';
+import { commitToBranch } from '../subagents/branch.ts';
+import { pendingOf } from '../subagents/proposals.ts';
 import { isActive } from '../subagents/run.ts';
 import { plain } from './platform.ts';
 
@@ -33,6 +35,21 @@ export async function addBudget(host: Host, id: string): Promise<void> {
     placeHolder: ending?.reason,
   });
   if (picked) await messageRun(host, id, { budget: picked.budget });
+}
+
+export async function askAndCommit({ proposals, ledger }: Host, id: string): Promise<void> {
+  const { run, proposal } = pendingOf(ledger.get(id));
+  const name = await vscode.window.showInputBox({
+    title: `Commit "${run.title}" to a new branch`,
+    prompt: 'It starts at HEAD and holds these changes alone. You stay on your own branch.',
+    value: proposal.branch.replace(/^offshoot.|-\w+$/g, ''),
+    ignoreFocusOut: true,
+  });
+  if (!name?.trim()) return;
+  await proposals.withPending(id, (found) => commitToBranch(found, name.trim()));
+  void vscode.window
+    .showInformationMessage(plain(`Committed to ${name.trim()}.`), 'Discard the Proposal')
+    .then((choice) => choice && vscode.commands.executeCommand('offshoot.discard', id));
 }
 
 /** Makes the folder a repository, and runs the task that needed one. */

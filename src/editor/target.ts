@@ -19,9 +19,9 @@ export async function targetOf(
 ): Promise<Target | undefined> {
   if (typeof argument === 'string') return { id: argument };
   if (argument && typeof argument === 'object' && 'id' in argument) return argument as Target;
+  const uri = (argument as vscode.CommentThread | undefined)?.uri ?? argument;
   const shown =
-    (argument instanceof vscode.Uri && targetOfUri(argument)) ||
-    targetOfTab(vscode.window.tabGroups.activeTabGroup.activeTab);
+    (uri instanceof vscode.Uri && targetOfUri(uri)) || targetOfTab(vscode.window.tabGroups.activeTabGroup.activeTab);
   const entry = shown && host.ledger.findEntry(shown.id);
   if (entry && fits(entry)) return shown;
   const items = [...host.ledger.all(), ...host.ledger.teams()]

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { messageRun } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
-import { workingDirectoryOf } from '../subagents/round.ts';
+import { workingDirectoryOf } from '../subagents/places.ts';
 import { Page, type PageParts, type Subject } from './page.ts';
 
 /** Editor tabs that each show one run's own steps. */

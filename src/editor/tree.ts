@@ -2,16 +2,18 @@ import { basename, dirname } from 'node:path/posix';
 import * as vscode from 'vscode';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
-import { countOf, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
+import { CHECK_LABELS, countOf, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
 import { isTeam } from '../subagents/ledger.ts';
 import { isActive, reviewable } from '../subagents/run.ts';
 import type { Card } from '../webview/protocol.ts';
-import { cardOf, conflictOf } from './cards.ts';
+import { cardOf, cautionOf, conflictOf } from './cards.ts';
 import type { Target } from './target.ts';
 
 const REFRESH_MS = 100;
 const CLOCK_MS = 1000;
 const CONFLICT_ICON = new vscode.ThemeIcon('warning', new vscode.ThemeColor('editorWarning.foreground'));
+const CAUTION_ICON = new vscode.ThemeIcon('shield', CONFLICT_ICON.color);
+const FAILED_ICON = new vscode.ThemeIcon('error', new vscode.ThemeColor('testing.iconFailed'));
 const ICON_COLORS: Partial<Record<Card['status'], string>> = {
   completed: 'testing.iconPassed',
   failed: 'errorForeground',
@@ -73,6 +75,7 @@ export function registerTree(host: Host): vscode.Disposable {
     changed,
     host.ledger.listeners.add(touch),
     host.conflicts.listeners.add(touch),
+    host.checks.listeners.add(touch),
     host.findings.listeners.add(({ reviewId }) => touch(reviewId)),
     host.approvals.listeners.add(({ run }) => touch(run?.id)),
     { dispose: () => [timer, clock].map(clearTimeout) },
@@ -83,22 +86,41 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
   const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
   const open = card.fileCount > 0 ? card.fileCount <= 20 : isActive(card) || card.isTeam;
   const item = new vscode.TreeItem(card.title, card.fileCount > 0 || hasMembers ? (open ? Expanded : Collapsed) : None);
-  const state = card.conflict ? 'Conflict' : (card.fate ?? STATUS_LABELS[card.status]);
+  const checks = card.checks && CHECK_LABELS[card.checks.state];
+  const state = card.conflict
+    ? 'Conflict'
+    : [card.fate ?? (checks ? '' : STATUS_LABELS[card.status]), checks].filter(Boolean).join(' · ');
   const time = card.startedAt !== undefined && formatDuration((card.endedAt ?? Date.now()) - card.startedAt);
   const figures = [formatUsage(card.usage), time].filter(Boolean).join(' · ');
   const color = ICON_COLORS[card.status];
   // The editor remembers a row's folding by id, and a row that has just got children should open.
   item.id = `${card.id}:${item.collapsibleState}`;
   item.description = `${((card.status === 'running' || card.isTeam) && card.detail?.replace(/\.$/, '')) || state} · ${figures}`;
-  item.tooltip = [card.title, `${card.agent} · ${state} · ${figures}`, card.detail, card.conflict, ...card.notices]
+  item.tooltip = [
+    card.title,
+    `${card.agent} · ${state} · ${figures}`,
+    card.detail,
+    card.conflict,
+    card.caution,
+    undefined,
+    card.checks?.detail,
+    ...card.notices,
+  ]
     .filter(Boolean)
     .join('\n');
   item.iconPath = new vscode.ThemeIcon(
     STATUS_ICONS[card.status].replace('loading', 'loading~spin'),
     color ? new vscode.ThemeColor(color) : undefined,
   );
+  if (card.checks?.state === 'failed') item.iconPath = FAILED_ICON;
   if (card.conflict) item.iconPath = CONFLICT_ICON;
-  item.contextValue = [card.isTeam ? 'team' : 'run', isActive(card) ? 'active' : 'ended', ...card.actions].join(' ');
+  item.contextValue = [
+    card.isTeam ? 'team' : 'run',
+    isActive(card) ? 'active' : 'ended',
+    ...card.actions,
+    ...card.links,
+    ...(card.checks?.actions ?? []),
+  ].join(' ');
   const command = (['openChanges', 'openTranscript'] as const).find((action) => card.actions.includes(action));
   item.command = command && { command: `offshoot.${command}`, title: 'Open', arguments: [{ id: card.id }] };
   return item;
@@ -110,13 +132,16 @@ function fileItem(
   conflict?: string,
 ): vscode.TreeItem {
   const item = new vscode.TreeItem(basename(path));
+  const caution = cautionOf([{ path }]);
   const change = conflict ? 'conflict' : !before ? 'new' : !after ? 'deleted' : `+${added} −${removed}`;
   item.id = `${id}/${path}`;
   item.resourceUri = vscode.Uri.from({ scheme: 'offshoot-tree', path: `/${path}` });
-  item.iconPath = conflict ? CONFLICT_ICON : vscode.ThemeIcon.File;
-  item.description = dirname(path) === '.' ? change : `${dirname(path)} · ${change}`;
-  item.tooltip = conflict ?? path;
-  item.contextValue = 'file';
+  item.iconPath = conflict ? CONFLICT_ICON : caution ? CAUTION_ICON : vscode.ThemeIcon.File;
+  item.description = [dirname(path) !== '.' && dirname(path), change, caution && 'runs by itself']
+    .filter(Boolean)
+    .join(' · ');
+  item.tooltip = conflict ?? caution ?? path;
+  item.contextValue = conflict ? 'file conflict' : 'file';
   item.command = { command: 'offshoot.openChanges', title: 'Open', arguments: [{ id, path }] };
   return item;
 }

@@ -24,3 +24,13 @@ export function realPath(path: string): string {
 export function shortPath(folder: string, path: string): string {
   return isInside(folder, path) ? relative(folder, path).replaceAll(sep, '/') || '.' : path;
 }
+
+/** A folder and those above it as far as the root of its repository; only the folder if it is in none. */
+export function upToRepositoryRoot(folder: string): string[] {
+  const levels: string[] = [];
+  for (let level = folder; !levels.includes(level); level = dirname(level)) {
+    levels.push(level);
+    if (statIfPresent(join(level, '.git'))) return levels;
+  }
+  return [folder];
+}

@@ -108,6 +108,11 @@ function put(path: string, state: FileState | undefined): void {
   }
 }
 
+/** Whether a name is that of a file which a write was making. Only a crash leaves one. */
+export function isDraft(name: string): boolean {
+  return /^\.offshoot-[0-9a-f]{12}\.tmp$/.test(name);
+}
+
 function inherit(path: string, old: Stats, executable: boolean): void {
   if (process.getuid?.() === 0) fs.chownSync(path, old.uid, old.gid);
   fs.chmodSync(path, modeFor(old, executable));

@@ -1,6 +1,7 @@
+import { join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { shortPath } from '../files/paths.ts';
-import { type Checkout, git } from './run.ts';
+import { type Checkout, git, gitFields } from './run.ts';
 import { patchBetween } from './trees.ts';
 
 /** More than this many paths would not fit on a command line, so the whole folder stands in for them. */
@@ -14,9 +15,14 @@ interface Span {
   base?: string;
   commit: string;
   paths: string[];
+  /** Given an absolute path. The patch leaves such a file out. */
+  isWithheld(path: string): boolean;
 }
 
-export async function patchSince(checkout: Checkout, { folder, base, commit, paths }: Span): Promise<string> {
+export async function patchSince(
+  checkout: Checkout,
+  { folder, base, commit, paths, isWithheld }: Span,
+): Promise<string> {
   const from = base
     ? await git(checkout, ['merge-base', '--end-of-options', base, 'HEAD'], QUIET)
     : (await git(checkout, ['rev-parse', '--quiet', '--verify', `${commit}^`], QUIET)) ||
@@ -24,7 +30,13 @@ export async function patchSince(checkout: Checkout, { folder, base, commit, pat
   if (!from) throw new Refusal(`"${base}" is not a branch or commit that shares history with HEAD.`);
   const relative = (path: string): string => shortPath(checkout.root, path);
   const chosen = (paths.length > MAX_PATHSPECS ? [folder] : paths).map(relative);
-  return patchBetween(checkout, from, commit, { paths: chosen.includes('.') ? [] : chosen, within: relative(folder) });
+  const changed = await gitFields(checkout, ['diff-tree', '-r', '-z', '--name-only', from, commit]);
+  const except = changed.filter((path) => isWithheld(join(checkout.root, path)));
+  return patchBetween(checkout, from, commit, {
+    except,
+    paths: chosen.includes('.') ? [] : chosen,
+    within: relative(folder),
+  });
 }
 
 /** The branches that the present one could be compared with, the likeliest first. */

@@ -17,6 +17,8 @@ export interface GitOptions {
   indexFile?: string;
   /** Read and write objects in this folder instead of the checkout's own. */
   objects?: string;
+  /** Of a commit, in place of Offshoot. */
+  author?: { name: string; email: string };
   signal?: AbortSignal;
   /** Exit codes that are answers rather than failures. */
   accept?: (exitCode: number) => boolean;
@@ -57,10 +59,6 @@ const FIXED_ENV = {
   GIT_TERMINAL_PROMPT: '0',
   // No protocol is allowed, so a partial clone never fetches what it lacks.
   GIT_ALLOW_PROTOCOL: '',
-  GIT_AUTHOR_NAME: 'Offshoot',
-  GIT_AUTHOR_EMAIL: 'offshoot@localhost',
-  GIT_COMMITTER_NAME: 'Offshoot',
-  GIT_COMMITTER_EMAIL: 'offshoot@localhost',
 };
 
 /** What git and its filters need to find their configuration and credentials. */
@@ -102,9 +100,11 @@ async function start(
   guard?: FilterGuard,
 ): Promise<{ stdout: Buffer; exitCode: number }> {
   inherited ??= inheritedEnv();
+  const { name, email } = options.author ?? { name: 'Offshoot', email: 'offshoot@localhost' };
   const env = {
     ...inherited,
     ...FIXED_ENV,
+    ...{ GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_COMMITTER_NAME: name, GIT_COMMITTER_EMAIL: email },
     ...guard?.env,
     ...(options.objects && { GIT_OBJECT_DIRECTORY: options.objects }),
     ...(checkout.gitDir && { GIT_DIR: checkout.gitDir, GIT_WORK_TREE: checkout.root }),

@@ -7,6 +7,7 @@ import { byHome, copyBlobs, isUnder, type Submodule, subtreeOf } from './submodu
 import { commitTree, setEntries, writeBlob, writeVariant } from './trees.ts';
 
 const MAX_UNTRACKED_BYTES = 50 * 2 ** 20;
+export const MAX_PROPOSED_BYTES = 100 * 2 ** 20;
 const MAX_NAMES_IN_NOTICE = 5;
 
 export interface Snapshot {
@@ -30,11 +31,11 @@ interface Capture extends StageOptions {
 export async function takeSnapshot(
   checkout: Required<Checkout>,
   store: FileStore,
-  { keepLinks }: Pick<StageOptions, 'keepLinks'> = {},
+  { keepLinks, isWithheld }: Pick<StageOptions, 'keepLinks' | 'isWithheld'> = {},
 ): Promise<Snapshot> {
   const [head, { tree, ...leftOut }] = await Promise.all([
     git(checkout, ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], { accept: (code) => code === 1 }),
-    writeTree(checkout, { maxUntrackedBytes: MAX_UNTRACKED_BYTES, keepLinks, store }),
+    writeTree(checkout, { maxUntrackedBytes: MAX_UNTRACKED_BYTES, keepLinks, isWithheld, store }),
   ]);
   const notices = noticesOf(keepLinks ? { ...leftOut, submodules: [] } : leftOut);
   if (!head) notices.push('This repository has no commits yet, so the subagent started from the files as they are.');
@@ -55,15 +56,15 @@ function noticesOf({ submodules, repositories, tooLarge }: LeftOut): string[] {
 }
 
 /**
- * A worktree's files as a tree, whatever was committed, staged or untracked there since `start`. Nothing is
- * too large, and a repository that was made inside it counts as plain files. `submodules` are those that are
+ * A worktree's files as a tree, whatever was committed, staged or untracked there since `start`. A
+ * repository that was made inside it counts as plain files. `submodules` are those that are
  * only links, whose content cannot be held.
  */
 export function writeWorktree(
   worktree: Required<Checkout>,
   start: string,
-): Promise<{ tree: string; submodules: string[] }> {
-  return writeTree(worktree, { keepTracking: start, flattenRepositories: true });
+): Promise<{ tree: string; submodules: string[]; tooLarge: string[] }> {
+  return writeTree(worktree, { keepTracking: start, flattenRepositories: true, maxChangedBytes: MAX_PROPOSED_BYTES });
 }
 
 function writeTree(checkout: Required<Checkout>, options: Capture): Promise<LeftOut & { tree: string }> {
@@ -82,7 +83,7 @@ function withEverything<T>(
 ): Promise<T> {
   return withStagedFiles(checkout, options, async (stage) => {
     const { indexFile, initialised, ...leftOut } = stage;
-    if (options.store) await addUnsaved(checkout, stage, options.store);
+    if (options.store) await addUnsaved(checkout, stage, options.store, options.isWithheld);
     for (const submodule of initialised) {
       const inner = await addSubmodule(checkout, indexFile, submodule, options);
       for (const kind of ['submodules', 'repositories', 'tooLarge'] as const) {
@@ -114,12 +115,17 @@ async function addSubmodule(
   });
 }
 
-async function addUnsaved(checkout: Checkout, stage: Stage, store: FileStore): Promise<void> {
+async function addUnsaved(
+  checkout: Checkout,
+  stage: Stage,
+  store: FileStore,
+  isWithheld: Capture['isWithheld'],
+): Promise<void> {
   const { indexFile } = stage;
   const submodules = [...stage.submodules, ...stage.initialised.map(({ path }) => path)];
   const paths = store
     .unsavedPaths()
-    .filter((path) => isInside(checkout.root, path))
+    .filter((path) => isInside(checkout.root, path) && !isWithheld?.(path))
     .map((path) => shortPath(checkout.root, path))
     .filter((path) => !submodules.some((folder) => isUnder(folder, path)));
   if (paths.length === 0) return;

@@ -11,6 +11,10 @@ import { initialisedIn, isUnder, type Submodule } from './submodules.ts';
 
 export interface StageOptions {
   maxUntrackedBytes?: number;
+  /** The same limit for tracked files too. */
+  maxChangedBytes?: number;
+  /** Given an absolute path. Such a file stays as the checkout's own index has it. */
+  isWithheld?(path: string): boolean;
   /** A commit whose files count for as long as they are on disk, even if they are now untracked and ignored. */
   keepTracking?: string;
   flattenRepositories?: boolean;
@@ -44,7 +48,7 @@ export function withStagedFiles<T>(
   });
 }
 
-async function copyIndex(from: string, to: string): Promise<void> {
+export async function copyIndex(from: string, to: string): Promise<void> {
   const stats = statIfPresent(from);
   if (!stats) return;
   await copyFile(from, to);
@@ -57,7 +61,7 @@ async function stageFiles(
   indexFile: string,
   options: StageOptions,
 ): Promise<Omit<Stage, 'indexFile'>> {
-  const { maxUntrackedBytes = Infinity, keepTracking } = options;
+  const { maxChangedBytes = Infinity, maxUntrackedBytes = maxChangedBytes, keepTracking, isWithheld } = options;
   const output = async (...args: string[]): Promise<string> =>
     (await runGit(checkout, args, { indexFile })).stdout.toString('latin1');
   const list = async (...args: string[]): Promise<string[]> => (await output(...args)).split('\0').slice(0, -1);
@@ -100,19 +104,18 @@ async function stageFiles(
   const others = untracked.filter((path) => isOwn(path) && !isProvided(readable(path).replace(/\/$/, '')));
   const repositories = others.filter((path) => path.endsWith('/'));
   const files = others.filter((path) => !path.endsWith('/'));
-  const tooLarge = new Set(files.filter((path) => (stat(path)?.size ?? 0) > maxUntrackedBytes));
   const inside = options.flattenRepositories
     ? await Promise.all(repositories.map((path) => filesOf(checkout, path)))
     : [];
-  await update(
-    ['--add', '--remove', '--replace'],
-    [
-      withStatus(false),
-      overlooked,
-      files.filter((path) => !tooLarge.has(path)),
-      [untrackedSince.filter(isOwn), ...inside].flat().filter(isFile),
-    ].flat(),
-  );
+  const changed = [
+    withStatus(false),
+    overlooked,
+    [untrackedSince.filter(isOwn), ...inside].flat().filter(isFile),
+  ].flat();
+  const over = (limit: number, paths: string[]): string[] => paths.filter((path) => (stat(path)?.size ?? 0) > limit);
+  const tooLarge = new Set([...over(maxUntrackedBytes, files), ...over(maxChangedBytes, changed)]);
+  const isWanted = (path: string): boolean => !tooLarge.has(path) && !isWithheld?.(join(checkout.root, readable(path)));
+  await update(['--add', '--remove', '--replace'], [...changed, ...files].filter(isWanted));
   return {
     initialised,
     submodules: links.filter((path) => !initialised.some((submodule) => isUnder(submodule.path, `${path}/`))),

@@ -91,16 +91,10 @@ export function byHome<T extends { path: string }>(
   return [...groups.values()];
 }
 
-/** The submodule links in the checkout's index or, if one is given, in a commit. */
-export async function linksIn(checkout: Checkout, commit?: string): Promise<string[]> {
-  const listing = await git(checkout, commit ? ['ls-tree', '-r', '-z', commit] : ['ls-files', '-z', '--stage']);
+/** The submodule links in the checkout's index. */
+export async function linksIn(checkout: Checkout): Promise<string[]> {
+  const listing = await git(checkout, ['ls-files', '-z', '--stage']);
   return [...new Set([...listing.matchAll(/(?:^|\0)160000 [^\t]*\t([^\0]*)/g)].map(([, path = '']) => path))];
-}
-
-/** Those of `paths` that lie in a submodule of the user's `commit` (such as HEAD), or in one that they have staged. */
-export async function inSubmodules(checkout: Checkout, commit: string, paths: string[]): Promise<string[]> {
-  const links = (await Promise.all([linksIn(checkout, commit), linksIn(checkout)])).flat();
-  return paths.filter((path) => links.some((link) => isUnder(link, path)));
 }
 
 /** The tree that `treeish` has at `path`, if any. */

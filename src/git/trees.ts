@@ -50,7 +50,7 @@ export function patchBetween(
   checkout: Checkout,
   from: string,
   to: string,
-  { paths = [], within = '.' }: { paths?: string[]; within?: string },
+  { paths = [], except = [], within = '.' }: { paths?: string[]; except?: string[]; within?: string },
 ): Promise<string> {
   const relative = within === '.' ? [] : [`--relative=${within}/`];
   return git(checkout, [
@@ -62,6 +62,7 @@ export function patchBetween(
     to,
     '--',
     ...paths.map((path) => `:(literal)${path}`),
+    ...except.map((path) => `:(exclude,literal)${path}`),
   ]);
 }
 

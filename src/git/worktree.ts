@@ -57,13 +57,18 @@ export async function attachWorktree(worktree: Repository, branch: string): Prom
  * mounted. The folder is moved aside at once, and deleted while nobody waits.
  */
 export async function removeWorktree(repository: Repository, path: string): Promise<void> {
-  const { gitDir } = worktreeAt(repository, path);
-  if (statIfPresent(gitDir)) await inTurn(repository, () => rm(gitDir, THOROUGHLY));
+  await unregisterWorktree(repository, path);
   if (!statIfPresent(path)) return;
   const aside = join(trashBeside(dirname(path)), randomUUID());
   await mkdir(dirname(aside), { recursive: true });
   await rename(path, aside);
   void discardFolder(aside);
+}
+
+/** Has git forget a worktree, which frees its branch. Its folder stays. */
+export async function unregisterWorktree(repository: Repository, path: string): Promise<void> {
+  const { gitDir } = worktreeAt(repository, path);
+  if (statIfPresent(gitDir)) await inTurn(repository, () => rm(gitDir, THOROUGHLY));
 }
 
 /** Deletes what a window that closed too soon left in the trash. */

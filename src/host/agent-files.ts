@@ -1,7 +1,7 @@
 import type { AgentProblem } from '../context-engine/agent-files/index.ts';
 import type { Agents } from '../context-engine/agents.ts';
 import { Listeners } from '../session/listeners.ts';
-import type { Platform } from '../subagents/platform.ts';
+import type { Platform } from '../session/platform.ts';
 
 /** Keeps the agents in step with the user's agent files. */
 export class AgentFiles {

@@ -20,14 +20,18 @@ export interface OffshootApi extends TeamApi {
   listRuns(): Promise<SubagentResult[]>;
   /** All or nothing: with any conflict, `applied` is empty. */
   accept(runId: string, options?: { paths?: string[] }): Promise<Accepted>;
+  /** Takes the run's last accept back, keeping what was typed since. All or nothing too. */
+  undoAccept(runId: string): Promise<Accepted>;
   discard(runId: string): Promise<void>;
+  /** Runs the check command on the present files with these proposals merged in. */
+  runChecks(runIds: string[]): Promise<{ passed: boolean; logPath: string }>;
   listAgents(): Promise<{ name: string; description: string; tools: string[] }[]>;
 }
 
 const AcceptOptions = z.strictObject({ paths: z.array(z.string()).optional() });
 
 export function createApi(host: Host): OffshootApi {
-  const { ready, platform, supervisor, ledger, proposals } = host;
+  const { ready, platform, supervisor, ledger, proposals, accepts } = host;
   return {
     ...createTeamApi(host),
     async chat(text) {
@@ -50,11 +54,20 @@ export function createApi(host: Host): OffshootApi {
     },
     async accept(runId, options = {}) {
       await ready;
-      return proposals.accept(runId, checked(AcceptOptions, options, 'options').paths);
+      return accepts.accept(runId, checked(AcceptOptions, options, 'options').paths);
+    },
+    async undoAccept(runId) {
+      await ready;
+      return accepts.undo(runId);
     },
     async discard(runId) {
       await ready;
       await proposals.discard(runId);
+    },
+    async runChecks(runIds) {
+      await ready;
+      const { fault, log } = await host.checks.run(checked(z.array(z.string()), runIds, 'runIds'), { asked: true });
+      return { passed: !fault, logPath: log };
     },
     async listAgents() {
       await ready;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Budget } from '../agent/budget.ts';
+import type { Checks } from '../checks/checks.ts';
 import { MessageText } from '../context-engine/task.ts';
 import type { Findings } from '../reviews/findings.ts';
 import { findingsReport } from '../reviews/report.ts';
@@ -16,6 +17,7 @@ import { checked } from '../tools/define.ts';
 export interface Controls {
   supervisor: Supervisor;
   teams: Teams;
+  checks: Checks;
   findings: Findings;
 }
 

@@ -1,21 +1,30 @@
 import { join } from 'node:path';
 import { messageOf } from '../agent/refusal.ts';
+import { Checks } from '../checks/checks.ts';
+import { sweepScratch } from '../checks/scratch.ts';
 import { Agents } from '../context-engine/agents.ts';
 import { READ_ONLY_TOOLS, SUBAGENT_TOOLS } from '../context-engine/definition.ts';
 import { createContextEngine, type Rights } from '../context-engine/index.ts';
 import { emptyTrash } from '../git/worktree.ts';
+import { Rulebook } from '../guard/rulebook.ts';
 import { connect } from '../models/connect.ts';
 import { Findings } from '../reviews/findings.ts';
+import { Sandbox } from '../sandbox/sandbox.ts';
 import { Approvals } from '../session/approvals.ts';
+import { Choices } from '../session/choices.ts';
+import type { Platform, Settings } from '../session/platform.ts';
+import { knowSecret } from '../session/secrets.ts';
 import { Transcripts } from '../session/transcript.ts';
 import { WindowLease } from '../session/window.ts';
+import { Accepts } from '../subagents/accepts.ts';
 import { Conflicts } from '../subagents/conflicts.ts';
 import { Decisions } from '../subagents/decisions.ts';
+import { Furnisher } from '../subagents/furnisher.ts';
 import { isTeam, Ledger } from '../subagents/ledger.ts';
 import { addresseeOf } from '../subagents/origin.ts';
-import { worktreesDirOf } from '../subagents/places.ts';
-import type { Platform, Settings } from '../subagents/platform.ts';
+import { sweepTemporaryFiles, worktreesDirOf } from '../subagents/places.ts';
 import { Proposals } from '../subagents/proposals.ts';
+import { Receipts } from '../subagents/receipts.ts';
 import { Supervisor, type SupervisorParts } from '../subagents/supervisor.ts';
 import { Teams } from '../teams/teams.ts';
 import { AgentFiles } from './agent-files.ts';
@@ -29,6 +38,7 @@ export interface Host extends SupervisorParts {
   supervisor: Supervisor;
   decisions: Decisions;
   conflicts: Conflicts;
+  checks: Checks;
   teams: Teams;
   findings: Findings;
   agentFiles: AgentFiles;
@@ -43,14 +53,24 @@ export function createHost(platform: Platform): Host {
   const { storageDir, warn } = platform;
   const agents = new Agents();
   const ledger = new Ledger(join(storageDir, 'runs.jsonl'), warn);
+  const lease = new WindowLease(join(storageDir, 'windows'));
+  const receipts = new Receipts(platform, ledger, lease);
+  const proposals = new Proposals(ledger, receipts);
+  const choices = new Choices(join(storageDir, 'choices.jsonl'), warn);
+  const approvals = new Approvals();
   const parts: SupervisorParts = {
     platform,
     agents,
     ledger,
-    proposals: new Proposals(ledger, platform.store),
+    proposals,
+    accepts: new Accepts(ledger, proposals, receipts, platform.store),
     transcripts: new Transcripts(join(storageDir, 'transcripts'), warn),
-    approvals: new Approvals(() => platform.settings().permissionMode),
-    lease: new WindowLease(join(storageDir, 'windows')),
+    approvals,
+    rulebook: new Rulebook(platform, choices),
+    sandbox: new Sandbox({ script: platform.scripts.sandbox }),
+    choices,
+    furnisher: new Furnisher({ platform, approvals, choices }),
+    lease,
     send: connect(platform.endpoint),
     engine: createContextEngine({
       agents,
@@ -61,10 +81,11 @@ export function createHost(platform: Platform): Host {
   };
   const supervisor = new Supervisor(parts);
   const chats = new Chats(parts);
-  const teams = new Teams(supervisor);
+  const checks = new Checks(parts);
+  const teams = new Teams(supervisor, checks);
   const findings = new Findings(join(storageDir, 'findings.jsonl'), ledger, warn);
   const agentFiles = new AgentFiles(platform, agents);
-  const mainAgent = new MainAgent({ supervisor, teams, findings }, chats);
+  const mainAgent = new MainAgent({ supervisor, teams, checks, findings }, chats);
   /** Has a run's or team's conversation look for mail. */
   const post = (id: string): void => {
     const conversationId = addresseeOf(ledger.findEntry(id)?.origin ?? {});
@@ -83,22 +104,29 @@ export function createHost(platform: Platform): Host {
   const load = async (): Promise<void> => {
     void emptyTrash(worktreesDirOf(platform));
     findings.catchUp();
-    await Promise.all([agentFiles.reload(), recover()]);
+    const learnKey = platform.endpoint().then(
+      ({ key }) => knowSecret(key),
+      () => {},
+    );
+    await Promise.all([agentFiles.reload(), recover(), learnKey]);
     // A run's ending is posted by the context engine. This is for teams, and for announcing what the user starts.
     ledger.listeners.add((id) => {
+      checks.follow(id);
       const entry = ledger.findEntry(id);
-      if (entry?.window === parts.lease.id && (isTeam(entry) || entry.status === 'queued') && entry.origin.mail)
-        post(id);
+      if (entry?.window === lease.id && (isTeam(entry) || entry.status === 'queued') && entry.origin.mail) post(id);
     });
     // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
-    for (const run of ledger.all()) await parts.proposals.tidy(run).catch(() => {});
+    sweepTemporaryFiles(platform).catch(() => {});
+    sweepScratch(parts).catch(() => {});
+    for (const run of ledger.all()) await proposals.tidy(run).catch(() => {});
   };
 
   return {
     ...parts,
     supervisor,
-    decisions: new Decisions(ledger, parts.proposals, platform.store),
+    decisions: new Decisions(ledger, proposals, parts.accepts),
     conflicts: new Conflicts(ledger, platform.store),
+    checks,
     teams,
     findings,
     agentFiles,
@@ -107,8 +135,9 @@ export function createHost(platform: Platform): Host {
     ready: Promise.resolve().then(load),
     async close() {
       closed = true;
-      await Promise.all([chats.close(), teams.close(), supervisor.close()]);
-      parts.lease.release();
+      await Promise.all([chats.close(), teams.close(), supervisor.close(), checks.close()]);
+      parts.sandbox.dispose();
+      lease.release();
     },
   };
 }

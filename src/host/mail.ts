@@ -65,13 +65,11 @@ function runLetters(run: Run, cap: (text: string) => string): Letter[] {
     title: `${run.title}: ${STATUS_LABELS[ended.status].toLowerCase()}`,
     text: () => `The subagent "${run.title}" has ended. ${NOT_THE_USER}\n\n${reportOf(ended, cap(ended.output))}`,
   }));
-  if (!isActive(run) && (run.fate === 'accepted' || run.fate === 'discarded')) {
-    letters.push({
-      id: `${run.id}:${run.round}:settled`,
-      to: addresseeOf(run.origin),
-      text: () => `News of run ${run.id}, "${run.title}": ${changesOf(run)}`,
-    });
-  }
+  const news = (id: string, text: () => string): number =>
+    letters.push({ id, to: addresseeOf(run.origin), text: () => `News of run ${run.id}, "${run.title}": ${text()}` });
+  if (run.undoCount > 0) news(`${run.id}:undone:${run.undoCount}`, () => 'The user undid an accept of its changes.');
+  if (!isActive(run) && (run.fate === 'accepted' || run.fate === 'discarded'))
+    news(`${run.id}:${run.round}:settled${run.undoCount || ''}`, () => changesOf(run));
   return letters;
 }
 

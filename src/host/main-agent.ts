@@ -4,14 +4,15 @@ import { runAgent } from '../agent/loop.ts';
 import { messageOf } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
 import { environmentNote, mainPrompt } from '../context-engine/prompts.ts';
+import { guardFor } from '../guard/index.ts';
 import type { Conversation, TurnResult } from '../session/conversation.ts';
 import { createStep } from '../session/step.ts';
 import { tellOnce } from '../session/transcript.ts';
 import { agentTool, type Delegation } from '../subagents/agent-tool.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
-import { placeInCheckout, siteFor } from '../subagents/places.ts';
+import { placeInCheckout, postInCheckout } from '../subagents/places.ts';
 import type { ToolDefinition } from '../tools/define.ts';
-import { LOCAL_TOOLS } from '../tools/index.ts';
+import { MAIN_TOOLS } from '../tools/index.ts';
 import type { Place } from '../tools/place.ts';
 import type { Chats } from './chats.ts';
 import type { Controls } from './control.ts';
@@ -72,18 +73,20 @@ export class MainAgent {
   }
 
   async #turn(conversation: Conversation, input: InputEvent | undefined, signal: AbortSignal): Promise<Ending> {
-    const { platform, agents, approvals, send } = this.controls.supervisor.parts;
+    const { parts } = this.controls.supervisor;
+    const { platform, agents, send } = parts;
     const { transcript } = conversation;
     const { seen, caller } = this.#memoryOf(conversation);
     if (!transcript.isOpened) {
-      const tools = [...LOCAL_TOOLS, ...DELEGATING_TOOLS].map((tool) => tool.spec());
+      const tools = [...MAIN_TOOLS, ...DELEGATING_TOOLS].map((tool) => tool.spec());
       transcript.emit({ type: 'opened', system: mainPrompt(agents.listing()), tools });
     }
     const takeMail = (): InputEvent[] => this.#mail(conversation).map(inputOf);
     tellOnce(transcript, environmentNote(platform.folders()));
     for (const event of [...takeMail(), ...(input ? [input] : [])]) transcript.emit(event);
 
-    const place = await placeInCheckout(platform, siteFor(platform, conversation.id, platform.folders()), seen);
+    const guard = guardFor(parts, postInCheckout(platform, conversation.id, platform.folders(), signal));
+    const place = await placeInCheckout(platform, guard.post.site, guard, seen);
     const { model, maxOutputTokens } = platform.settings();
     const owesAnswer = (): boolean => this.#mail(conversation).some(({ wakes }) => wakes);
     return runAgent({
@@ -97,13 +100,13 @@ export class MainAgent {
         owesAnswer,
       }),
       tools: [
-        ...LOCAL_TOOLS.map((tool) => tool.bind(place)),
+        ...MAIN_TOOLS.map((tool) => tool.bind(place)),
         ...DELEGATING_TOOLS.map((tool) => tool.bind({ ...this.controls, caller })),
       ],
-      approve: approvals.approverFor(),
+      approve: guard.approve,
       emit: (event) => transcript.emit(event),
       signal,
-    });
+    }).finally(guard.dispose);
   }
 
   #mail(conversation: Conversation): Letter[] {

@@ -3,7 +3,7 @@ import { Budget } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { CallContext, ToolOutput } from '../agent/tool.ts';
 import { listingRow } from '../context-engine/agents.ts';
-import { STATUS_LABELS } from '../session/labels.ts';
+import { CHECK_LABELS, STATUS_LABELS } from '../session/labels.ts';
 import { type Delegation, reportTo } from '../subagents/agent-tool.ts';
 import { type Entry, isTeam } from '../subagents/ledger.ts';
 import { outputDirOf } from '../subagents/places.ts';
@@ -41,7 +41,7 @@ export const runsTool = defineTool({
         .childrenOf(undefined)
         .reverse()
         .flatMap((entry) => [entry, ...ledger.childrenOf(entry.id)])
-        .map(rowOf);
+        .map((entry) => rowOf(target, entry));
       return { text: rows.length > 0 ? page(rows, input.offset ?? 0, PAGE_ROWS) : 'There are no runs.' };
     }
     if (!id) throw new Refusal(`${action} needs an id.`);
@@ -62,8 +62,10 @@ export const runsTool = defineTool({
   },
 });
 
-function rowOf(entry: Entry): string {
-  const changes = isTeam(entry) || isActive(entry) ? '' : ` ${changesOf(entry)}`;
+function rowOf({ checks }: Target, entry: Entry): string {
+  const state = isTeam(entry) ? undefined : checks.stateOf(entry);
+  const changes =
+    isTeam(entry) || isActive(entry) ? '' : ` ${changesOf(entry)}${state ? ` ${CHECK_LABELS[state]}.` : ''}`;
   const kind = isTeam(entry) ? 'Team' : entry.origin.parentId ? '  Run' : 'Run';
   return `${kind} ${entry.id}, "${entry.title}": ${STATUS_LABELS[entry.status].toLowerCase()}.${changes}`;
 }
@@ -74,12 +76,13 @@ async function accept(
   paths: string[] | undefined,
   context: CallContext,
 ): Promise<ToolOutput> {
-  const { ledger, proposals } = supervisor.parts;
+  const { ledger, proposals, accepts } = supervisor.parts;
   const diff = await proposals.patch(id, paths);
-  await context.permit({ kind: 'accept', title: ledger.get(id).title, diff });
+  const { title, proposal } = ledger.get(id);
+  await context.permit({ kind: 'accept', title, diff, paths: paths ?? proposal?.files.map(({ path }) => path) ?? [] });
   if (diff !== (await proposals.patch(id, paths)))
     throw new Refusal('The proposal changed while the user was deciding, so nothing was accepted.');
-  const { applied, conflicts } = await proposals.accept(id, paths);
+  const { applied, conflicts } = await accepts.accept(id, paths);
   if (conflicts.length === 0) return { text: `Accepted: ${applied.join(', ')}.`, diff };
   return {
     text: `Nothing was accepted: the user's own changes conflict with it in ${conflicts.join(', ')}.`,

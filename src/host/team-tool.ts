@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { Budget } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
-import { Brief, type Delegation, taskOf } from '../subagents/agent-tool.ts';
+import type { SubagentTask } from '../context-engine/task.ts';
+import { Brief, type Delegation, permitAgents, taskOf } from '../subagents/agent-tool.ts';
 import { outputDirOf } from '../subagents/places.ts';
 import { BestOfOptions, bestOf } from '../teams/best-of.ts';
 import { parallel } from '../teams/parallel.ts';
@@ -33,12 +34,15 @@ export const teamTool = defineTool({
     'verify: one does the task, an independent one checks it and sends it back until it passes. ' +
     'best_of: several attempts and a judge; costly, so only when asked for. retry: resume a pipeline at its failed stage.',
   input: Input,
-  async run(input, target: Delegation & Controls, { callId, signal }) {
+  async run(input, target: Delegation & Controls, context) {
+    const { callId, signal } = context;
+    const tasks = (input.tasks ?? []).map((brief) => taskOf(target, brief));
+    await permitAgents(target, context, tasks);
     const { teams, caller, supervisor } = target;
     const { budget, run_in_background: background } = input;
     const origin = { ...caller.origin, callId, mail: background ? ('wake' as const) : undefined };
     const { id, done } = teams.start(
-      jobOf(input, target),
+      jobOf(input, tasks, target),
       { ...caller, origin },
       { budget, signal: background ? undefined : signal },
     );
@@ -54,10 +58,9 @@ export const teamTool = defineTool({
   },
 });
 
-function jobOf(input: z.infer<typeof Input>, delegation: Delegation): Job {
+function jobOf(input: z.infer<typeof Input>, tasks: SubagentTask[], delegation: Delegation): Job {
   const { pattern, criteria, rounds, attempts } = input;
   if (pattern === 'retry') return retryPipeline(delegation.supervisor.parts.ledger, input.id ?? '');
-  const tasks = (input.tasks ?? []).map((brief) => taskOf(delegation, brief));
   const [task] = tasks;
   if (!task) throw new Refusal(`${pattern} needs tasks.`);
   if (pattern === 'parallel') return parallel(tasks);

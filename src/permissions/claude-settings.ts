@@ -3,7 +3,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { codeOf, messageOf } from '../agent/refusal.ts';
-import { statIfPresent } from '../files/store.ts';
+import { upToRepositoryRoot } from '../files/paths.ts';
 import { decodeFile } from '../files/text.ts';
 import { askInstead, type ParsedRules, parseRules, type RuleOrigin } from './parse.ts';
 import { joinRules, type Rules, TOOLS, VERDICTS } from './rules.ts';
@@ -40,15 +40,6 @@ export async function readClaudeRules(folders: string[], home: string): Promise<
 }
 
 /** Outside a repository, the folder alone. */
-function upToRepositoryRoot(folder: string): string[] {
-  const levels: string[] = [];
-  for (let level = folder; !levels.includes(level); level = dirname(level)) {
-    levels.push(level);
-    if (statIfPresent(join(level, '.git'))) return levels;
-  }
-  return [folder];
-}
-
 async function load(origin: RuleOrigin): Promise<ParsedRules> {
   try {
     const stats = await stat(origin.source);

@@ -88,7 +88,8 @@ async function copy(options: DependencyOptions, found: string[]): Promise<string
 
 // The records are in the worktree's git directory, which an agent cannot write and which goes when the worktree does.
 
-const recordsOf = ({ worktree }: CopyOptions): string => join(worktree.gitDir, 'offshoot-copies');
+export const recordsOf = ({ worktree }: Pick<CopyOptions, 'worktree'>): string =>
+  join(worktree.gitDir, 'offshoot-copies');
 
 function readProgress(options: CopyOptions): Progress | undefined {
   const file = join(recordsOf(options), 'progress.json');

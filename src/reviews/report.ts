@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import type { Platform } from '../session/platform.ts';
 import { newId } from '../subagents/ledger.ts';
-import { placeInCheckout, siteFor } from '../subagents/places.ts';
-import type { Platform } from '../subagents/platform.ts';
+import { siteFor } from '../subagents/places.ts';
 import { createReport, type Report } from '../subagents/report.ts';
-import { confine, type Place } from '../tools/place.ts';
+import { confine, type Place, reach, type Site } from '../tools/place.ts';
 import { missing, openTextFile } from '../tools/text-file.ts';
 import { type Finding, type Findings, SEVERITIES } from './findings.ts';
 import { locate, passageAt } from './locate.ts';
@@ -46,11 +46,13 @@ export function findingsReport(platform: Platform, findings: Findings, source: S
     description:
       'Report what you found, or an empty list. Each finding is checked against the file, and shown to the user at its lines.',
     input: z.object({ findings: z.array(Claim).max(MAX_FINDINGS) }),
-    async receive({ findings: claims }) {
-      const place = await placeInCheckout(platform, siteFor(platform, source.reviewId, [source.folder]));
+    async receive({ findings: claims }, context) {
+      const place = { ...siteFor(platform, source.reviewId, [source.folder]), store: platform.store };
       const faults: string[] = [];
       for (const claim of claims) {
         try {
+          // Whether a quote is found would tell what a protected file holds.
+          await reach(place, context, claim.file_path);
           recorded.add(record(findings, { ...source, ...(await placed(place, claim)) }));
           unplaced.delete(claim.title);
         } catch (error) {
@@ -66,7 +68,7 @@ export function findingsReport(platform: Platform, findings: Findings, source: S
   return Object.assign(report, { unplaced, recorded });
 }
 
-async function placed(place: Place, claim: Claim): Promise<Omit<Finding, keyof Source>> {
+async function placed(place: Site & Pick<Place, 'store'>, claim: Claim): Promise<Omit<Finding, keyof Source>> {
   const path = confine(place, claim.file_path, 'write');
   const file = await openTextFile(place, path);
   if (!file) throw missing(place, path);

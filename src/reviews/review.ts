@@ -27,7 +27,7 @@ export async function review(
   const { platform, agents, findings } = parts;
   const names = [...new Set(reviewers.map((name) => agents.get(name).name))];
   if (names.length === 0) throw new Refusal('Name at least one reviewer.');
-  const subjects = await subjectsOf(platform, scope);
+  const subjects = await subjectsOf(parts, scope);
   return {
     kind: 'review',
     title: titleOf(`Review ${subjects.map(({ name }) => name).join(', ')}`),

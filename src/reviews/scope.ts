@@ -4,10 +4,8 @@ import { isInside, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { patchSince } from '../git/history.ts';
 import { findRepository } from '../git/repository.ts';
-import { takeSnapshot } from '../git/snapshot.ts';
+import type { GuardParts } from '../guard/post.ts';
 import { countOf } from '../session/labels.ts';
-import { placeInCheckout, siteFor } from '../subagents/places.ts';
-import type { Platform } from '../subagents/platform.ts';
 import { quoted } from '../teams/crew.ts';
 import { openTextFile } from '../tools/text-file.ts';
 import { linesLabel } from './findings.ts';
@@ -28,7 +26,8 @@ export interface Subject {
   material?: string;
 }
 
-export async function subjectsOf(platform: Platform, scope: Scope): Promise<Subject[]> {
+export async function subjectsOf(parts: GuardParts, scope: Scope): Promise<Subject[]> {
+  const { platform } = parts;
   const groups = new Map<string, string[]>();
   for (const path of scope.kind === 'selection' ? [scope.path] : scope.paths) {
     // Source Control names a repository by its root, which may be above the workspace.
@@ -51,7 +50,7 @@ export async function subjectsOf(platform: Platform, scope: Scope): Promise<Subj
         ?.push(each);
     }
   }
-  const subjects = await Promise.all([...groups].map(([folder, paths]) => subjectIn(platform, scope, folder, paths)));
+  const subjects = await Promise.all([...groups].map(([folder, paths]) => subjectIn(parts, scope, folder, paths)));
   const found = subjects.filter((subject) => subject !== undefined);
   if (found.length === 0) throw new Refusal('There are no changes to review.');
   return found;
@@ -65,7 +64,7 @@ function repositoryFolder(folder: string, path: string): string {
 }
 
 async function subjectIn(
-  platform: Platform,
+  { platform, rulebook }: GuardParts,
   scope: Scope,
   folder: string,
   paths: string[],
@@ -76,8 +75,15 @@ async function subjectIn(
   if (scope.kind === 'changes') {
     const repository = await findRepository(folder);
     if (!repository) throw new Refusal(`${folder} is not in a git repository, so it has no changes to review.`);
-    const { commit } = await takeSnapshot(repository, platform.store);
-    const patch = await patchSince(repository, { folder, base: scope.base, commit, paths });
+    const { commit } = await rulebook.snapshotOf(repository, { keepLinks: true });
+    const guard = await rulebook.guardIn(folder);
+    const patch = await patchSince(repository, {
+      folder,
+      base: scope.base,
+      commit,
+      paths,
+      isWithheld: (path) => !!guard(path),
+    });
     const what = scope.base ? `the changes since ${scope.base}` : 'the uncommitted changes';
     const request = `Review ${what}, shown below. The files already hold them. Report only what these changes cause, and quote the code as it is now.`;
     return patch
@@ -97,7 +103,9 @@ async function subjectIn(
       'Review these files and folders. For a folder, list it and spend your budget on the source that matters most; say what you did not reach.';
     return { folder, name, request, material: quoted('paths', names.join('\n')) };
   }
-  const file = await openTextFile(await placeInCheckout(platform, siteFor(platform, 'review', [folder])), path);
+  if ((await rulebook.guardIn(folder))(path) === 'deny')
+    throw new Refusal(`A deny rule keeps agents from reading ${first}.`);
+  const file = await openTextFile({ cwd: folder, store: platform.store }, path);
   if (!file) throw new Refusal(`${first} does not exist.`);
   const numbered = file.text.split(/\r?\n/).map((line, at) => `${at + 1}\t${line}`);
   if (scope.kind === 'files')

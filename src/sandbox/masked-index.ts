@@ -1,9 +1,10 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { copyFile, rename, stat, utimes } from 'node:fs/promises';
+import { rename, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { git, gitFields, nulTerminated } from '../git/run.ts';
+import { copyIndex } from '../git/stage.ts';
 import type { Confinement, Substitute } from './protocol.ts';
 
 /**
@@ -14,14 +15,12 @@ export async function maskedIndex({ worktree, unreadable }: Confinement): Promis
   const masked = unreadable.filter((path) => worktree && isInside(worktree.root, path));
   if (!worktree || masked.length === 0 || process.platform !== 'linux') return [];
   const realPath = join(worktree.gitDir, 'index');
-  const { ino, atime, mtimeMs } = await stat(realPath);
+  const { ino, mtimeMs } = await stat(realPath);
   const key = createHash('sha256').update(JSON.stringify([ino, mtimeMs, masked]));
   const fakePath = join(worktree.gitDir, `offshoot-index-${key.digest('hex')}`);
   if (!statIfPresent(fakePath)) {
     const indexFile = `${fakePath}-${randomUUID()}`;
-    await copyFile(realPath, indexFile);
-    // Git re-reads files that are as new as the index. A newer copy would hide an edit made in that instant.
-    await utimes(indexFile, atime, new Date(Math.floor(mtimeMs)));
+    await copyIndex(realPath, indexFile);
     const names = masked.map((path) => `:(literal)${shortPath(worktree.root, path)}`);
     const input = nulTerminated(await gitFields(worktree, ['ls-files', '-z', '--', ...names], { indexFile }));
     await git(worktree, ['update-index', '--assume-unchanged', '-z', '--stdin'], { indexFile, input });

@@ -5,7 +5,11 @@ import { formatDuration } from './labels.ts';
 // Work is aborted with the `Ending` that it should report.
 
 export const STOPPED: Ending = { status: 'cancelled' };
-export const INTERRUPTED: Ending = { status: 'cancelled', reason: 'Interrupted when the window closed or reloaded.' };
+export const INTERRUPTED: Ending = {
+  status: 'cancelled',
+  reason: 'Interrupted when the window closed or reloaded.',
+  interrupted: true,
+};
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 

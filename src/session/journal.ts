@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import * as z from 'zod';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
+import { withoutSecrets } from './secrets.ts';
 
 const VERSION = 1;
 const Header = z.object({ offshoot: z.string(), version: z.number() });
@@ -42,7 +43,8 @@ export class Journal<Event> {
   }
 
   /** The event takes effect even if the disk is full; it is written with the next one that succeeds. */
-  append(event: Event): void {
+  append(given: Event): void {
+    const event = withoutSecrets(given);
     this.catchUp();
     this.#unconfirmed.push(JSON.stringify(event));
     this.#flush();

@@ -5,6 +5,7 @@ import { applyToHistory, emptyHistory } from '../agent/history.ts';
 import { callsOf, textOf } from '../agent/messages.ts';
 import { Journal } from './journal.ts';
 import { Listeners } from './listeners.ts';
+import { withoutSecrets } from './secrets.ts';
 
 export type AnyEvent = TranscriptEvent | LiveEvent;
 
@@ -47,8 +48,9 @@ export class Transcript {
 
   emit(event: AnyEvent): void {
     if (event.type === 'delta' || event.type === 'retrying' || event.type === 'tool_started') {
-      this.#live.push(event);
-      this.listeners.notify(event);
+      const shown = event.type === 'retrying' ? withoutSecrets(event) : event;
+      this.#live.push(shown);
+      this.listeners.notify(shown);
     } else {
       this.#journal.append(event);
     }

@@ -1,11 +1,19 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
 
 const HEARTBEAT_MS = 10_000;
 const STALE_MS = 60_000;
+
+export function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === 'EPERM';
+  }
+}
 
 /** This window's claim on the work that it starts, so that another window can tell running from abandoned. */
 export class WindowLease {
@@ -34,12 +42,13 @@ export class WindowLease {
     const now = performance.now();
     const silentMs = last?.beat === beat ? last.silentMs + Math.min(now - last.at, HEARTBEAT_MS) : 0;
     this.#watched.set(id, { beat, at: now, silentMs });
-    if (silentMs > STALE_MS) return false;
-    try {
-      return process.kill(Number.parseInt(id, 10), 0);
-    } catch (error) {
-      return codeOf(error) === 'EPERM';
-    }
+    return silentMs <= STALE_MS && isRunning(Number.parseInt(id, 10));
+  }
+
+  /** The other windows that hold a claim here. */
+  others(): string[] {
+    const ids = statIfPresent(this.folder) ? readdirSync(this.folder) : [];
+    return ids.filter((id) => id !== this.id && this.isAlive(id));
   }
 
   release(): void {

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { Budget } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
-import type { ToolOutput } from '../agent/tool.ts';
+import type { CallContext, ToolOutput } from '../agent/tool.ts';
+import { DEFAULT_AGENT } from '../context-engine/built-ins.ts';
 import type { SubagentTask } from '../context-engine/task.ts';
 import { defineTool } from '../tools/define.ts';
 import { capped } from '../tools/output.ts';
@@ -48,6 +49,15 @@ export function taskOf({ supervisor }: Delegation, brief: z.infer<typeof MainInp
   return { ...rest, task: prompt, title: description, agent };
 }
 
+export async function permitAgents(
+  { supervisor }: Delegation,
+  { permit }: CallContext,
+  tasks: SubagentTask[],
+): Promise<void> {
+  const names = tasks.map(({ agent }) => supervisor.parts.agents.get(agent || DEFAULT_AGENT).name);
+  for (const name of new Set(names)) await permit({ kind: 'agent', name });
+}
+
 /** An ended run, as the tool result of whoever asked for it. */
 export function reportTo({ supervisor, caller }: Delegation, id: string): ToolOutput {
   const { ledger, platform } = supervisor.parts;
@@ -63,9 +73,11 @@ export const agentTool = defineTool({
     'Start a subagent in its own worktree, and wait for its final report. Calls in one reply run in parallel. ' +
     'Its changes become a proposal for the user to review.',
   input: MainInput,
-  async run(input, delegation: Delegation, { callId, signal }) {
+  async run(input, delegation: Delegation, context) {
+    const { callId, signal } = context;
     const { supervisor, caller } = delegation;
     const task = taskOf(delegation, input);
+    await permitAgents(delegation, context, [task]);
     const origin = { ...caller.origin, callId };
     if (input.run_in_background ?? supervisor.parts.agents.find(task.agent ?? '')?.background) {
       const { id } = supervisor.start(task, { ...caller, origin: { ...origin, mail: 'wake' } });
@@ -84,17 +96,17 @@ export const nestedAgentTool = defineTool({
     'Start a subagent on a copy of your files, and wait for its final report. Calls in one reply run in parallel. ' +
     'Its changes are merged into your files when it completes, and what it spends comes out of your budget.',
   input: Input,
-  async run(input, delegation: Delegation & { seat: Seat }, { callId, signal }) {
+  async run(input, delegation: Delegation & { seat: Seat }, context) {
+    const { callId, signal } = context;
     const { supervisor, caller, seat } = delegation;
-    const launch = supervisor.start(
-      { ...taskOf(delegation, input), signal },
-      { ...caller, origin: { ...caller.origin, callId } },
-    );
+    const task = taskOf(delegation, input);
+    await permitAgents(delegation, context, [task]);
+    const launch = supervisor.start({ ...task, signal }, { ...caller, origin: { ...caller.origin, callId } });
     seat.rise();
     const { id, status, hasChanges } = await launch.done;
     const into = caller.parent?.placement;
     if (status !== 'completed' || !hasChanges || !into) return reportTo(delegation, id);
-    const { conflicts } = await supervisor.parts.proposals.mergeInto(into, id);
+    const { conflicts } = await supervisor.parts.accepts.mergeInto(into, id);
     const report = reportTo(delegation, id);
     return conflicts.length === 0
       ? report

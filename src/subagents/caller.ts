@@ -1,8 +1,8 @@
 import { Account } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Rights } from '../context-engine/index.ts';
+import type { Settings } from '../session/platform.ts';
 import type { Origin } from './origin.ts';
-import type { Settings } from './platform.ts';
 import type { Run } from './run.ts';
 
 /** Whoever starts a run, with the limits that hold for everything below them. */

@@ -1,12 +1,12 @@
 import { basename, dirname, join } from 'node:path';
 import { codeOf, Refusal } from '../agent/refusal.ts';
-import { type Accepted, applyFiles, readSides } from '../changes/accept.ts';
+import { type Accepted, readSides } from '../changes/accept.ts';
 import { type FileHunk, hunksOf } from '../changes/hunks.ts';
 import { setAsideUntracked } from '../changes/left-out.ts';
-import { moveBase } from '../changes/proposal.ts';
 import { realPath } from '../files/paths.ts';
-import { type FileState, type FileStore, readFromDisk, writeToDisk } from '../files/store.ts';
-import { type ChangedFile, commitEntries, diffTrees, writeVariant } from '../git/trees.ts';
+import { type FileState, readFromDisk, writeToDisk } from '../files/store.ts';
+import { type ChangedFile, writeVariant } from '../git/trees.ts';
+import type { Accepts } from './accepts.ts';
 import type { Ledger } from './ledger.ts';
 import { chosenFiles, type Pending, type Proposals, pendingOf } from './proposals.ts';
 import { holderOf } from './run.ts';
@@ -31,7 +31,7 @@ export class Decisions {
   constructor(
     private readonly ledger: Ledger,
     private readonly proposals: Proposals,
-    private readonly store: FileStore,
+    private readonly accepts: Accepts,
   ) {}
 
   async hunks(id: string, path: string): Promise<ShownHunk[]> {
@@ -49,23 +49,15 @@ export class Decisions {
 
   acceptHunk(ref: HunkRef): Promise<Accepted> {
     return this.proposals.withPending(ref.id, async (found) => {
-      const { run, placement, proposal } = found;
-      const { repository } = placement;
+      const { repository } = found.placement;
       const { file, hunk, isLast } = await chosenHunk(found, ref);
-      if (isLast) return this.proposals.apply(found, [file]);
+      if (isLast) return this.accepts.takeFiles(found, [file]);
       // A change of mode goes with the first hunk that is accepted.
       const blob = {
         mode: file.after?.mode ?? '',
         oid: await writeVariant(repository, file, hunk.base, hunk.accepted()),
       };
-      const part = { ...file, after: blob };
-      const outcome = await applyFiles(repository, this.store, [part]);
-      if (outcome.conflicts.length > 0) return outcome;
-      const base = await commitEntries(repository, proposal.base, [{ path: file.path, blob }], 'Accepted change');
-      await moveBase(holderOf(run, placement), base);
-      const files = await diffTrees(repository, base, proposal.head);
-      this.ledger.record({ type: 'hunk_accepted', id: run.id, part, proposal: { ...proposal, base, files } });
-      return outcome;
+      return this.accepts.takePart(found, { ...file, after: blob });
     });
   }
 

@@ -1,6 +1,7 @@
 import { readSides } from '../changes/accept.ts';
 import { CONFLICT, mergeFile } from '../changes/merge.ts';
 import { sameState } from '../files/store.ts';
+import { blobsAt, sameBlob } from '../git/blobs.ts';
 import type { Repository } from '../git/repository.ts';
 import { type Blob, type ChangedFile, commitEntries, diffTrees } from '../git/trees.ts';
 import type { Ledger } from './ledger.ts';
@@ -46,8 +47,14 @@ export async function baseAfterAccepts(
   return entries.length > 0 ? commitEntries(repository, base, entries, 'Accepted from an earlier run') : base;
 }
 
-function sameBlob(a: Blob | undefined, b: Blob | undefined): boolean {
-  return a?.oid === b?.oid && a?.mode === b?.mode;
+/** Those of the accepted `files` that `base` has been moved on by. */
+export async function takenInto(repository: Repository, base: string, files: ChangedFile[]): Promise<ChangedFile[]> {
+  const held = await blobsAt(
+    repository,
+    base,
+    files.map(({ path }) => path),
+  );
+  return files.filter(({ path, after }) => sameBlob(held.get(path), after));
 }
 
 /** Whether making `part` again changes nothing in a file that has had `whole`. */

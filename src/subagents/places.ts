@@ -1,15 +1,30 @@
-import { join } from 'node:path';
+import { readdir, rm } from 'node:fs/promises';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { worktreeAt } from '../git/worktree.ts';
+import type { Post } from '../guard/post.ts';
+import type { Platform } from '../session/platform.ts';
+import { isRunning, WindowLease } from '../session/window.ts';
 import { agentEnvironment, findShell } from '../tools/environment.ts';
-import type { Place, Site } from '../tools/place.ts';
-import type { Platform } from './platform.ts';
-import type { Run } from './run.ts';
+import type { Gate, Place, Site } from '../tools/place.ts';
+import { newId } from './ledger.ts';
+import type { Placement, Run } from './run.ts';
 
 export function worktreesDirOf({ storageDir }: Platform): string {
   return join(storageDir, 'worktrees');
 }
 
+/** A claim on a worktree by a window that has it open, itself or in a terminal. */
+export function visitsOf(worktreePath: string): WindowLease {
+  return new WindowLease(join(dirname(dirname(worktreePath)), 'visits', basename(worktreePath)));
+}
+
 export function outputDirOf({ storageDir }: Platform, agentId: string): string {
   return join(storageDir, 'outputs', agentId);
+}
+
+/** What is kept for the user about a run's proposal, and goes when that is forgotten. No agent reads it. */
+export function runDirOf({ storageDir }: Platform, runId: string): string {
+  return join(storageDir, 'proposals', runId);
 }
 
 /** Siblings share a folder for long output, so that their parent can leave things there for them. */
@@ -17,14 +32,55 @@ export function outputOwnerOf({ id, origin }: Run): string {
   return origin.parentId ?? id;
 }
 
-export function siteFor(platform: Platform, agentId: string, roots: string[]): Site {
+/** Holds commands' temporary files, in folders that start with the id of the process that made them. */
+function scratchDirOf({ storageDir }: Platform): string {
+  return join(storageDir, 'scratch');
+}
+
+/** Deletes the temporary files of windows that are gone. */
+export async function sweepTemporaryFiles(platform: Platform): Promise<void> {
+  for (const name of await readdir(scratchDirOf(platform))) {
+    if (!isRunning(Number.parseInt(name, 10)))
+      await rm(join(scratchDirOf(platform), name), { recursive: true, force: true });
+  }
+}
+
+export function siteFor(platform: Platform, outputOwner: string, roots: string[]): Site {
   return {
     cwd: roots[0] ?? platform.storageDir,
     roots,
-    outputDir: outputDirOf(platform, agentId),
+    outputDir: outputDirOf(platform, outputOwner),
     ripgrep: platform.ripgrep,
     shell: findShell(),
   };
+}
+
+/** The user's own folders, for the main agent and for runs that only read. */
+export function postInCheckout(platform: Platform, outputOwner: string, roots: string[], signal: AbortSignal): Post {
+  return {
+    site: siteFor(platform, outputOwner, roots),
+    scratchDir: join(scratchDirOf(platform), `${process.pid}-${newId()}`),
+    signal,
+  };
+}
+
+export function postInWorktree(
+  platform: Platform,
+  run: Run,
+  { repository, worktreePath }: Pick<Placement, 'repository' | 'worktreePath'>,
+  signal: AbortSignal,
+): Post {
+  const cwd = resolve(worktreePath, relative(repository.root, run.folder));
+  const copy = { origin: repository, worktree: worktreeAt(repository, worktreePath) };
+  return {
+    ...postInCheckout(platform, outputOwnerOf(run), [cwd], signal),
+    run: { id: run.id, title: run.title },
+    copy,
+  };
+}
+
+export function workingDirectoryOf({ folder, placement }: Run): string {
+  return placement ? resolve(placement.worktreePath, relative(placement.repository.root, folder)) : folder;
 }
 
 export async function environmentFor(platform: Platform): Promise<NodeJS.ProcessEnv> {
@@ -32,6 +88,11 @@ export async function environmentFor(platform: Platform): Promise<NodeJS.Process
 }
 
 /** A place in the user's own folders, where tools go through the editor's buffers. */
-export async function placeInCheckout(platform: Platform, site: Site, seen: Place['seen'] = new Map()): Promise<Place> {
-  return { ...site, store: platform.store, isOriginal: true, env: await environmentFor(platform), seen };
+export async function placeInCheckout(
+  platform: Platform,
+  site: Site,
+  gate: Gate,
+  seen: Place['seen'] = new Map(),
+): Promise<Place> {
+  return { ...site, gate, store: platform.store, isOriginal: true, env: await environmentFor(platform), seen };
 }

@@ -1,14 +1,13 @@
 import { resolve } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
-import { type Accepted, applyFiles } from '../changes/accept.ts';
 import { keepLeftOut } from '../changes/left-out.ts';
-import { forget, moveBase, type Proposal, propose, retire, workOf } from '../changes/proposal.ts';
+import { forget, type Proposal, propose, retire, workOf } from '../changes/proposal.ts';
 import { shortPath } from '../files/paths.ts';
-import { diskStore, type FileStore } from '../files/store.ts';
-import { type ChangedFile, commitEntries, patchBetween } from '../git/trees.ts';
-import { worktreeAt } from '../git/worktree.ts';
+import { statIfPresent } from '../files/store.ts';
+import { type ChangedFile, patchBetween } from '../git/trees.ts';
 import type { Ledger } from './ledger.ts';
 import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
+import type { Receipts } from './receipts.ts';
 import {
   type Fate,
   hasWorktree,
@@ -22,6 +21,7 @@ import {
 
 const KEEP_SETTLED_MS = 30 * 24 * 3600_000;
 
+/** A proposal that is up to date and that nothing else is working on, for as long as `withPending` lends it. */
 export interface Pending {
   run: Run;
   placement: Placement;
@@ -34,7 +34,7 @@ export class Proposals {
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly store: FileStore,
+    private readonly receipts: Receipts,
   ) {}
 
   /** Turns what is in a run's worktree into its proposal, or cleans up if that is nothing. Gives notices. */
@@ -53,7 +53,7 @@ export class Proposals {
       return [];
     }
     const work = await workOf(holder, start, old?.branch);
-    const notices = await keepLeftOut(holder, written, work.submodules);
+    const notices = await keepLeftOut(holder, written, work);
     if (old?.tree === work.tree && hasWorktree(placement)) {
       if (base === old.base) return notices;
       work.head = old.head;
@@ -67,7 +67,7 @@ export class Proposals {
 
   /** A run once nothing else is working on its proposal, with any edits that were made in its worktree since. */
   refreshed(id: string): Promise<Run> {
-    return this.#exclusive(id, async (run) => run);
+    return this.withRun(id, async (run) => run);
   }
 
   /** Checks a pending proposal out again if its worktree has been deleted. */
@@ -78,18 +78,9 @@ export class Proposals {
     await this.refreshed(run.id);
   }
 
-  accept(id: string, paths?: string[]): Promise<Accepted> {
-    return this.withPending(id, (found) => this.apply(found, paths ? chosenFiles(found, paths) : found.proposal.files));
-  }
-
-  /** Merges a child's changes into its parent's worktree. On a conflict they stay a proposal. */
-  mergeInto(parent: Placement, id: string): Promise<Accepted> {
-    return this.withPending(id, (found) => this.apply(found, found.proposal.files, parent));
-  }
-
   /** Makes a discarded or superseded proposal pending again, with its branch and worktree. */
   restore(id: string): Promise<void> {
-    return this.#exclusive(id, async (run) => {
+    return this.withRun(id, async (run) => {
       if (!isRestorable(run)) throw new Refusal(`"${run.title}" has no discarded changes to restore.`);
       this.ledger.record({ type: 'restored', id });
       await this.collect(run);
@@ -98,7 +89,7 @@ export class Proposals {
 
   /** Runs `work` on a proposal that is up to date, while nothing else works on it. */
   async withPending<T>(id: string, work: (found: Pending) => Promise<T>): Promise<T> {
-    const outcome = await this.#exclusive(id, (run) => work(pendingOf(run)));
+    const outcome = await this.withRun(id, (run) => work(pendingOf(run)));
     // Whatever was accepted is no longer new in the proposals that hold it too.
     await Promise.allSettled(grownFrom(this.ledger, this.ledger.get(id)).map((later) => this.refreshed(later.id)));
     return outcome;
@@ -106,7 +97,7 @@ export class Proposals {
 
   /** Does nothing if the run has no pending proposal. */
   discard(id: string): Promise<void> {
-    return this.#exclusive(id, async (run) => {
+    return this.withRun(id, async (run) => {
       if (pendingProposal(run)) await this.settle(pendingOf(run), 'discarded');
     });
   }
@@ -116,7 +107,7 @@ export class Proposals {
     const withdraw = async (run: Run): Promise<void> => {
       if (head && pendingProposal(run)?.head === head) await this.settle(pendingOf(run), 'superseded');
     };
-    await this.#exclusive(id, withdraw).catch(() => {});
+    await this.withRun(id, withdraw).catch(() => {});
   }
 
   async patch(id: string, paths?: string[]): Promise<string> {
@@ -128,40 +119,21 @@ export class Proposals {
   /** Finishes what a crash left half done, and lets go of proposals that were settled long ago. */
   async tidy(run: Run): Promise<void> {
     const { placement, proposal } = run;
-    if (isUncollected(run)) await this.refreshed(run.id);
-    if (!placement || !proposal || isActive(run)) return;
+    if (!placement || isActive(run)) return;
+    if (run.writing || isUncollected(run) || isAllTaken(run)) await this.refreshed(run.id);
+    if (!proposal || !run.fate) return;
     const holder = holderOf(run, placement);
-    if (!run.fate) {
-      if (proposal.files.length === 0) await this.settle({ run, placement, proposal }, 'accepted');
-    } else if (hasWorktree(placement)) {
+    if (statIfPresent(placement.worktreePath)) {
       await retire(holder, proposal);
     } else if (Date.now() - (run.settledAt ?? 0) > KEEP_SETTLED_MS) {
-      await forget(holder);
+      await Promise.all([forget(holder), this.receipts.forget(run)]);
       this.ledger.record({ type: 'forgotten', id: run.id });
     }
   }
 
-  /** Only within `withPending`, as is `settle`. */
-  async apply(found: Pending, files: ChangedFile[], into?: Placement): Promise<Accepted> {
-    const { run, placement, proposal } = found;
-    const target = into ? worktreeAt(into.repository, into.worktreePath) : placement.repository;
-    const outcome = await applyFiles(target, into ? diskStore(this.store.encodingOf) : this.store, files);
-    if (outcome.applied.length === 0) return outcome;
-    const all = files.length === proposal.files.length;
-    let { base } = proposal;
-    if (!all) {
-      const entries = files.map(({ path, after }) => ({ path, blob: after }));
-      base = await commitEntries(placement.repository, base, entries, 'Accepted files');
-      await moveBase(holderOf(run, placement), base);
-    }
-    this.ledger.record({ type: 'accepted', id: run.id, files, base });
-    if (!all) return outcome;
-    await this.settle(found, into ? 'merged' : 'accepted');
-    for (const earlier of containedIn(this.ledger, run)) await this.supersede(earlier.id, earlier.proposal?.head);
-    return outcome;
-  }
-
   async settle({ run, placement, proposal }: Pending, fate: Fate): Promise<void> {
+    const holds = fate === 'accepted' || fate === 'merged' ? containedIn(this.ledger, run) : [];
+    for (const earlier of holds) await this.supersede(earlier.id, earlier.proposal?.head);
     this.ledger.record({ type: 'settled', id: run.id, at: Date.now(), fate });
     await retire(holderOf(run, placement), proposal);
   }
@@ -171,10 +143,13 @@ export class Proposals {
     while (this.#queues.has(id)) await this.#queues.get(id);
   }
 
-  #exclusive<T>(id: string, work: (run: Run) => Promise<T>): Promise<T> {
+  /** Runs `work` on an ended run, while nothing else works on its changes. */
+  withRun<T>(id: string, work: (run: Run) => Promise<T>): Promise<T> {
     const done = (this.#queues.get(id) ?? Promise.resolve()).then(async () => {
       const run = this.ledger.get(id);
       if (isActive(run)) throw new Refusal(`"${run.title}" is still running. Wait for it, or stop it first.`);
+      await this.receipts.recover(run);
+      if (isAllTaken(run)) await this.settle(pendingOf(run), 'accepted');
       if (pendingProposal(run) || isUncollected(run)) await this.collect(run);
       return work(run);
     });
@@ -189,6 +164,11 @@ export class Proposals {
 function isUncollected(run: Run): boolean {
   const { placement } = run;
   return !isActive(run) && !run.proposal && !!placement && hasWorktree(placement);
+}
+
+/** Accepted whole, by a window that ended before it could settle the proposal. */
+function isAllTaken(run: Run): boolean {
+  return pendingProposal(run)?.files.length === 0;
 }
 
 export function pendingOf(run: Run): Pending {

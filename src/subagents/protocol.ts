@@ -1,13 +1,13 @@
 import type { Ending, LoopEvent } from '../agent/events.ts';
 import type { Step } from '../agent/loop.ts';
-import type { Action, Effect, ToolOutput, Verdict } from '../agent/tool.ts';
-import type { Site } from '../tools/place.ts';
+import type { Approver, Effect, ToolOutput } from '../agent/tool.ts';
+import type { Gate, Site } from '../tools/place.ts';
 
 // A worker holds no history, key or budget. It asks the host for each step, and sends back only what is new.
 
-export interface HostServices {
+export interface HostServices extends Gate {
   step(): Promise<Step>;
-  approve(action: Action): Promise<Verdict>;
+  approve: Approver;
   encodingOf(path: string): Promise<string>;
   /** Runs one of the tools that live in the host. */
   call(name: string, input: unknown, callId: string): Promise<ToolOutput>;

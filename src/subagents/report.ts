@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import type { ToolSpec } from '../agent/messages.ts';
-import type { Tool } from '../agent/tool.ts';
+import type { CallContext, Tool } from '../agent/tool.ts';
 import { defineTool } from '../tools/define.ts';
 
 /**
@@ -19,15 +19,15 @@ interface ReportParts<Value> {
   description: string;
   input: z.ZodType<Value>;
   /** Gives what the agent is told. By default an answer is only noted. */
-  receive?(value: Value): Promise<string | undefined>;
+  receive?(value: Value, context: CallContext): Promise<string | undefined>;
 }
 
 export function createReport<Value>({ receive, ...parts }: ReportParts<Value>): Report<Value> {
   const definition = defineTool({
     ...parts,
     effect: 'write',
-    async run(value, _: undefined) {
-      const text = (await receive?.(value)) ?? 'Recorded. End now, with one sentence.';
+    async run(value, _: undefined, context) {
+      const text = (await receive?.(value, context)) ?? 'Recorded. End now, with one sentence.';
       report.value = value;
       return { text };
     },

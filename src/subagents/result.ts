@@ -1,5 +1,6 @@
 import type { Status } from '../agent/events.ts';
 import type { SubagentResult } from '../context-engine/task.ts';
+import { runsByItself } from '../permissions/self-running.ts';
 import { countOf, formatUsage, STATUS_LABELS } from '../session/labels.ts';
 import { newId } from './ledger.ts';
 import { isPartlyAccepted, pendingProposal, type Run } from './run.ts';
@@ -13,6 +14,8 @@ export function readsAsOutput<T extends { output: string }>(value: T): T {
 
 export function resultOf(run: Run): SubagentResult {
   const proposal = pendingProposal(run);
+  const files = proposal?.files.map(({ path }) => path) ?? [];
+  const selfRunning = files.filter(runsByItself);
   return readsAsOutput({
     id: run.id,
     title: run.title,
@@ -20,10 +23,13 @@ export function resultOf(run: Run): SubagentResult {
     status: run.ending?.status ?? 'failed',
     output: run.output,
     hasChanges: !!proposal,
-    files: proposal?.files.map(({ path }) => path) ?? [],
+    files,
     ...(proposal && { worktreePath: run.placement?.worktreePath, branch: proposal.branch }),
     usage: { ...run.usage },
-    notices: [...run.notices],
+    notices: [
+      ...run.notices,
+      ...(selfRunning.length > 0 ? [`It changes what runs by itself: ${selfRunning.join(', ')}.`] : []),
+    ],
   });
 }
 

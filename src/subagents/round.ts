@@ -1,27 +1,26 @@
-import { mkdir } from 'node:fs/promises';
-import { join, relative, resolve } from 'node:path';
+import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Account, estimateTokens } from '../agent/budget.ts';
 import type { Ending, InputEvent, LoopEvent } from '../agent/events.ts';
 import { sizeOf } from '../agent/history.ts';
-import type { Step } from '../agent/loop.ts';
+import { permitFor, type Step } from '../agent/loop.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
 import { environmentNote } from '../context-engine/prompts.ts';
-import { addWorktree } from '../git/worktree.ts';
+import type { GuardParts } from '../guard/post.ts';
 import type { Model } from '../models/model.ts';
 import { STOPPED } from '../session/abort.ts';
-import type { Approvals } from '../session/approvals.ts';
 import { createStep } from '../session/step.ts';
 import { type Transcript, tellOnce } from '../session/transcript.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
-import { environmentFor, outputOwnerOf, placeInCheckout, siteFor } from './places.ts';
-import type { Platform } from './platform.ts';
+import type { Furnisher } from './furnisher.ts';
+import { environmentFor, placeInCheckout } from './places.ts';
 import type { HostServices } from './protocol.ts';
 import type { Report } from './report.ts';
-import { hasWorktree, type Placement, pendingProposal, type Run } from './run.ts';
+import type { Run } from './run.ts';
 import type { Seat } from './slots.ts';
 import { startWorker } from './worker-process.ts';
+import { workplaceOf } from './workplace.ts';
 
 /** Forking blocks the host, and would hold up the requests of a whole fan-out. */
 const HEAD_START_MS = 25;
@@ -41,29 +40,27 @@ export interface Round {
   mailbox: InputEvent[] | undefined;
   hostTools: Tool[];
   report?: Report;
+  /** For the user, about its worktree. */
+  notices: string[];
 }
 
-export interface RoundServices {
-  platform: Platform;
+export interface RoundServices extends GuardParts {
+  furnisher: Furnisher;
   send: Model;
-  approvals: Approvals;
   onForked(pid: number | undefined): void;
 }
 
-export function workingDirectoryOf({ folder, placement }: Run): string {
-  return placement ? resolve(placement.worktreePath, relative(placement.repository.root, folder)) : folder;
-}
-
 /** Works until the agent ends. When this returns, its process is gone and nothing of it is still under way. */
-export async function playRound(round: Round, { platform, send, approvals, onForked }: RoundServices): Promise<Ending> {
+export async function playRound(round: Round, parts: RoundServices): Promise<Ending> {
+  const { platform, send, onForked } = parts;
   const { run, transcript, controller } = round;
   const { signal } = controller;
-  const site = siteFor(platform, outputOwnerOf(run), [workingDirectoryOf(run)]);
-  const approve = approvals.approverFor({ id: run.id, title: run.title });
+  const workplace = workplaceOf(run, parts, signal);
+  const { site, gate, approve } = workplace;
   const env = await environmentFor(platform);
   const granted = LOCAL_TOOLS.filter(({ name }) => run.rights.tools.some((tool) => tool === name));
   // A run with no worktree reads the user's own files, through the host and so through the buffers.
-  const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site);
+  const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site, gate);
   const hostTools = [...round.hostTools, ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : [])];
 
   tellOnce(transcript, [environmentNote(site.roots), ...run.notices].join('\n'));
@@ -107,7 +104,7 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
   // The model takes longer to answer than the worktree and the process take to come up, so it is asked first.
   let firstStep: Promise<Step> | undefined = track(nextStep());
   await Promise.race([sleep(HEAD_START_MS), firstStep.catch(() => {})]);
-  const checkedOut = track(run.placement ? checkOut(run, run.placement, signal) : Promise.resolve());
+  const checkedOut = track(workplace.checkOut());
 
   const services: HostServices = {
     async step() {
@@ -115,17 +112,19 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
       firstStep = undefined;
       return (await Promise.all([pending, checkedOut]))[0];
     },
-    approve: (action) => approve(action, signal),
+    ...gate,
+    openShell: (request) => track(gate.openShell(request)),
+    approve: (action, call) => track(approve(action, call)),
     encodingOf: (path) => platform.store.encodingOf(join(run.folder, relative(site.cwd, path))),
     async call(name, input, callId) {
       const tool = hostTools.find((other) => other.name === name);
       if (!tool) throw new Refusal(`${name} is not available to you.`);
-      return track(tool.run(input, { callId, signal, permit: () => Promise.reject(new Refusal('Not allowed here.')) }));
+      return track(tool.run(input, { callId, signal, permit: permitFor(approve, { name, input }) }));
     },
   };
   try {
     const worker = startWorker({
-      script: platform.workerScript,
+      script: platform.scripts.worker,
       env,
       assignment: {
         site,
@@ -142,16 +141,9 @@ export async function playRound(round: Round, { platform, send, approvals, onFor
   } finally {
     controller.abort(STOPPED);
     await Promise.allSettled(underWay);
+    await workplace.dispose();
+    round.notices.push(...workplace.notices);
   }
-}
-
-async function checkOut(run: Run, placement: Placement, signal: AbortSignal): Promise<void> {
-  const { repository, worktreePath, start } = placement;
-  const proposal = pendingProposal(run);
-  if (!proposal || !hasWorktree(placement)) {
-    await addWorktree(repository, worktreePath, proposal?.head ?? start, signal);
-  }
-  await mkdir(workingDirectoryOf(run), { recursive: true });
 }
 
 /** Holds back a result that would leave no room to report, so that a wide batch of reads cannot end a run empty-handed. */

@@ -33,6 +33,31 @@ const NewRun = RunConfig.extend({
   inPlace: z.boolean().optional(),
 });
 
+/** One run of the check command, on the user's files with the proposals of `runs`, which together made `tree`. */
+export const Check = z.object({
+  runs: z.array(z.string()),
+  tree: z.string(),
+  command: z.string(),
+  /** How it ended, unless that was exit code 0. */
+  fault: z.string().optional(),
+  log: z.string(),
+});
+export type Check = z.infer<typeof Check>;
+
+/** The user's words on a line of a diff, from 0, with the text that it had. */
+export const LineComment = z.object({
+  id: z.string(),
+  path: z.string(),
+  side: z.enum(['base', 'head']),
+  line: z.number(),
+  code: z.string(),
+  text: z.string(),
+});
+export type LineComment = z.infer<typeof LineComment>;
+
+/** A write to the user's files that has begun and is not yet accounted for. */
+const Writing = z.object({ receipt: z.string(), window: z.string() });
+
 const event = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
   z.object({ type: z.literal(type), id: z.string(), ...shape });
 
@@ -50,9 +75,13 @@ export const RunEvent = z.discriminatedUnion('type', [
     notices: z.array(z.string()),
     unheard: z.boolean().optional(),
   }),
-  event('accepted', { files: z.array(ChangedFile), base: z.string() }),
-  event('hunk_accepted', { part: ChangedFile, proposal: Proposal }),
+  event('writing', { writing: Writing.optional() }),
+  event('accepted', { files: z.array(ChangedFile), base: z.string(), receipt: z.string().optional() }),
+  event('hunk_accepted', { part: ChangedFile, proposal: Proposal, receipt: z.string().optional() }),
+  event('undone', { proposal: Proposal }),
   event('rejected', { head: z.string() }),
+  event('checked', { check: Check }),
+  event('commented', { comments: z.array(LineComment) }),
   event('restored', {}),
   event('settled', { at: z.number(), fate: Fate }),
   event('forgotten', {}),
@@ -75,6 +104,13 @@ export interface Run extends z.infer<typeof NewRun> {
   proposal?: Proposal;
   /** What has been accepted of the present proposal, step by step. */
   taken: ChangedFile[];
+  /** The accepts that can be undone, oldest first, each with how the run stood before it. */
+  undoable: { receipt: string; takenBefore: number; wasAccepted?: boolean }[];
+  undoCount: number;
+  writing?: z.infer<typeof Writing>;
+  check?: Check;
+  /** Those not yet sent. */
+  comments: LineComment[];
   /** Some of it has been rejected. */
   hasRejections?: boolean;
   /** The head before this round's first rejection, which a restore goes back to. */
@@ -101,6 +137,9 @@ export function applyRunEvent(runs: Map<string, Run>, event: RunEvent): void {
       usage: { tokens: 0 },
       notices: [],
       taken: [],
+      undoable: [],
+      undoCount: 0,
+      comments: [],
     };
     runs.set(event.id, { ...created, ...blank, owed: [], status: 'queued' });
     return;
@@ -123,7 +162,15 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       return {
         placement: event.placement,
         notices: event.notices,
-        ...(run.fate && { proposal: undefined, fate: undefined, taken: [], hasRejections: false }),
+        ...(run.fate && {
+          proposal: undefined,
+          fate: undefined,
+          taken: [],
+          undoable: [],
+          check: undefined,
+          comments: [],
+          hasRejections: false,
+        }),
       };
     case 'started':
       return { status: 'running', startedAt: event.at };
@@ -145,18 +192,36 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       const mail = event.unheard && !run.origin.parentId ? 'quiet' : run.origin.mail;
       return mail ? { ...ended, owed: [...run.owed, { ...run, ...ended, origin: { ...run.origin, mail } }] } : ended;
     }
+    case 'writing':
+      return { writing: event.writing };
     case 'accepted': {
       const paths = new Set(event.files.map(({ path }) => path));
       const files = run.proposal?.files.filter(({ path }) => !paths.has(path)) ?? [];
       return {
         proposal: run.proposal && { ...run.proposal, base: event.base, files },
-        taken: [...run.taken, ...event.files],
+        ...taking(run, event.files, event.receipt),
       };
     }
     case 'hunk_accepted':
-      return { proposal: event.proposal, taken: [...run.taken, event.part] };
+      return { proposal: event.proposal, ...taking(run, [event.part], event.receipt) };
+    case 'undone': {
+      const last = run.undoable.at(-1);
+      return {
+        proposal: event.proposal,
+        taken: run.taken.slice(0, last?.takenBefore),
+        undoable: run.undoable.slice(0, -1),
+        undoCount: run.undoCount + 1,
+        wasAccepted: last?.wasAccepted,
+        writing: undefined,
+        ...(run.fate === 'accepted' && { fate: undefined, settledAt: undefined }),
+      };
+    }
     case 'rejected':
       return { hasRejections: true, wholeHead: run.wholeHead ?? event.head };
+    case 'checked':
+      return { check: event.check };
+    case 'commented':
+      return { comments: event.comments };
     case 'restored': {
       const proposal = run.proposal && { ...run.proposal, head: run.wholeHead ?? run.proposal.head };
       return { proposal, fate: undefined, settledAt: undefined, wholeHead: undefined, hasRejections: false };
@@ -164,8 +229,16 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
     case 'settled':
       return { fate: event.fate, settledAt: event.at, wasAccepted: run.wasAccepted || event.fate === 'accepted' };
     case 'forgotten':
-      return { proposal: undefined };
+      return { proposal: undefined, undoable: [] };
   }
+}
+
+function taking({ taken, undoable, wasAccepted }: Run, files: ChangedFile[], receipt?: string): Partial<Run> {
+  return {
+    taken: [...taken, ...files],
+    undoable: receipt ? [...undoable, { receipt, takenBefore: taken.length, wasAccepted }] : [],
+    writing: undefined,
+  };
 }
 
 export function isActive({ status }: Pick<Run, 'status'>): boolean {
@@ -183,6 +256,15 @@ export function reviewable(run: Run): Proposal | undefined {
 
 export function isRestorable(run: Run): boolean {
   return !isActive(run) && !!run.placement && !!run.proposal && (run.fate === 'discarded' || run.fate === 'superseded');
+}
+
+/** And so it can carry on where it was. */
+export function wasInterrupted({ ending, scratch }: Run): boolean {
+  return !!ending?.interrupted && !scratch;
+}
+
+export function isUndoable(run: Run): boolean {
+  return !isActive(run) && !!run.proposal && run.undoable.length > 0;
 }
 
 /** Settled with some of its changes taken and some not. */

@@ -3,14 +3,15 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 import { Refusal } from '../agent/refusal.ts';
 import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
 import { isInside, realPath } from '../files/paths.ts';
-import { diskStore, type FileStore, statIfPresent } from '../files/store.ts';
+import { diskStore, statIfPresent } from '../files/store.ts';
 import { findRepository, type Repository } from '../git/repository.ts';
-import { takeSnapshot } from '../git/snapshot.ts';
+import { type Snapshot, takeSnapshot } from '../git/snapshot.ts';
 import { worktreeAt } from '../git/worktree.ts';
+import type { Rulebook } from '../guard/rulebook.ts';
 import { untilAborted } from '../session/abort.ts';
+import type { Platform } from '../session/platform.ts';
 import type { Ledger } from './ledger.ts';
 import { worktreesDirOf } from './places.ts';
-import type { Platform } from './platform.ts';
 import type { Proposals } from './proposals.ts';
 import { type Placement, pendingProposal, type Run } from './run.ts';
 
@@ -43,6 +44,7 @@ export class StartingPoints {
     private readonly platform: Platform,
     private readonly ledger: Ledger,
     private readonly proposals: Proposals,
+    private readonly rulebook: Rulebook,
   ) {}
 
   /** Fixes what a run starts from. That is done at once, so that time in the queue does not change it. */
@@ -71,14 +73,16 @@ export class StartingPoints {
   #ofUser(folder: string): Promise<StartingPoint | undefined> {
     return this.#shared(folder, async () => {
       const repository = await findRepository(folder);
-      return repository && pointAt(repository, repository, this.platform.store);
+      return repository && pointAt(repository, await this.rulebook.snapshotOf(repository));
     });
   }
 
   /** What a running subagent has in its worktree now. */
   #ofWorktree({ repository, worktreePath }: Placement): Promise<StartingPoint | undefined> {
     const store = diskStore(this.platform.store.encodingOf);
-    return this.#shared(worktreePath, () => pointAt(repository, worktreeAt(repository, worktreePath), store));
+    return this.#shared(worktreePath, async () =>
+      pointAt(repository, await takeSnapshot(worktreeAt(repository, worktreePath), store)),
+    );
   }
 
   #shared(key: string, take: () => Promise<StartingPoint | undefined>): Promise<StartingPoint | undefined> {
@@ -94,8 +98,7 @@ export class StartingPoints {
   }
 }
 
-async function pointAt(repository: Repository, checkout: Repository, store: FileStore): Promise<StartingPoint> {
-  const { commit, notices } = await takeSnapshot(checkout, store);
+function pointAt(repository: Repository, { commit, notices }: Snapshot): StartingPoint {
   return { repository, base: commit, start: commit, notices };
 }
 

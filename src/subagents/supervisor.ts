@@ -4,18 +4,20 @@ import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Agents } from '../context-engine/agents.ts';
 import { type ContextEngine, titleOf } from '../context-engine/index.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
+import type { GuardParts } from '../guard/post.ts';
 import type { Model } from '../models/model.ts';
 import { abortAfter, abortWith, INTERRUPTED, STOPPED, wideController } from '../session/abort.ts';
-import type { Approvals } from '../session/approvals.ts';
+import type { Choices } from '../session/choices.ts';
 import type { Transcripts } from '../session/transcript.ts';
 import type { WindowLease } from '../session/window.ts';
 import { checked } from '../tools/define.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
+import type { Accepts } from './accepts.ts';
 import { nestedAgentTool } from './agent-tool.ts';
 import { type Caller, checkRoomFor } from './caller.ts';
 import { finishRound } from './finish.ts';
+import type { Furnisher } from './furnisher.ts';
 import { type Ledger, newId } from './ledger.ts';
-import type { Platform } from './platform.ts';
 import { followProgress } from './progress.ts';
 import type { Proposals } from './proposals.ts';
 import type { Report } from './report.ts';
@@ -25,14 +27,15 @@ import { isActive, isPartlyAccepted, pendingProposal, type Run } from './run.ts'
 import { Seat, Slots } from './slots.ts';
 import { folderFor, StartingPoints } from './starting-point.ts';
 
-export interface SupervisorParts {
-  platform: Platform;
+export interface SupervisorParts extends GuardParts {
   agents: Agents;
   engine: ContextEngine;
   ledger: Ledger;
   proposals: Proposals;
+  accepts: Accepts;
   transcripts: Transcripts;
-  approvals: Approvals;
+  choices: Choices;
+  furnisher: Furnisher;
   lease: WindowLease;
   send: Model;
 }
@@ -68,7 +71,7 @@ export class Supervisor {
 
   constructor(readonly parts: SupervisorParts) {
     this.#slots = new Slots(() => parts.platform.settings().maxConcurrent);
-    this.#points = new StartingPoints(parts.platform, parts.ledger, parts.proposals);
+    this.#points = new StartingPoints(parts.platform, parts.ledger, parts.proposals, parts.rulebook);
   }
 
   /** Like `start`, but a refusal is a failed result too. */
@@ -152,7 +155,9 @@ export class Supervisor {
     inputs.push({
       type: 'input',
       from: 'user',
-      text: options.text ?? 'You have a new budget. Carry on with the task.',
+      text:
+        options.text ??
+        `${run.ending?.interrupted ? 'You were interrupted, so check what your last step left.' : 'You have a new budget.'} Carry on with the task.`,
     });
     return this.#launch(run, { ...options, inputs, budget: withDefaults(options.budget, run.budget) });
   }
@@ -202,6 +207,7 @@ export class Supervisor {
       mailbox: [...options.inputs],
       hostTools: options.report ? [options.report.tool] : [],
       report: options.report,
+      notices: [],
     };
     if (run.rights.tools.includes('Agent')) {
       const origin = { conversationId: caller.origin.conversationId, parentId: run.id };
@@ -237,7 +243,7 @@ export class Supervisor {
     for (const input of round.mailbox ?? []) transcript.emit(input);
     round.mailbox = undefined;
     progress.dispose();
-    await finishRound(ledger, proposals, { run, transcript, ending, progress });
+    await finishRound(ledger, proposals, { run, transcript, ending, progress, notices: round.notices });
     round.seat.rise();
     this.#active.delete(run.id);
     const result = resultOf(run);

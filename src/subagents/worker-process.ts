@@ -75,5 +75,5 @@ function deathOf(how: string, stderr: string): Ending {
     return { status: 'failed', reason: `Its process ran past its memory limit of ${MAX_HEAP_MB} MB.` };
   }
   const said = stderr.match(/^\w*Error.*$/m)?.[0].slice(0, 300) ?? '';
-  return { status: 'failed', reason: `Its process was killed or crashed (${how}). ${said}`.trim() };
+  return { status: 'failed', reason: `Its process was killed or crashed (${how}). ${said}`.trim(), interrupted: true };
 }

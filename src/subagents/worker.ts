@@ -7,7 +7,7 @@ import { diskStore } from '../files/store.ts';
 import { wideController } from '../session/abort.ts';
 import { agentEnvironment } from '../tools/environment.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
-import type { Place } from '../tools/place.ts';
+import type { Gate, Place } from '../tools/place.ts';
 import type { Assignment, FromWorker, HostServices, ToWorker } from './protocol.ts';
 
 const controller = wideController();
@@ -30,7 +30,12 @@ function ask<Name extends keyof HostServices>(
 
 function work({ site, localTools, hostTools }: Assignment): Promise<Ending> {
   const store = diskStore((path) => ask('encodingOf', path));
-  const place: Place = { ...site, store, env: agentEnvironment(process.env), seen: new Map() };
+  const gate: Gate = {
+    withheld: (paths, use) => ask('withheld', paths, use),
+    openShell: (request) => ask('openShell', request),
+    closeShell: (id, failed) => ask('closeShell', id, failed),
+  };
+  const place: Place = { ...site, store, gate, env: agentEnvironment(process.env), seen: new Map() };
   const tools: Tool[] = [
     ...LOCAL_TOOLS.filter(({ name }) => localTools.includes(name)).map((tool) => tool.bind(place)),
     ...hostTools.map((tool): Tool => ({ ...tool, run: (input, { callId }) => ask('call', tool.name, input, callId) })),
@@ -38,7 +43,7 @@ function work({ site, localTools, hostTools }: Assignment): Promise<Ending> {
   return runAgent({
     step: () => ask('step'),
     tools,
-    approve: (action) => ask('approve', action),
+    approve: (action, call) => ask('approve', action, call),
     emit: (event) => send({ type: 'event', event }),
     signal: controller.signal,
   });

@@ -1,8 +1,10 @@
 import * as z from 'zod';
+import { tailOf } from '../checks/log.ts';
 import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
 import { titleOf } from '../context-engine/index.ts';
 import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
 import { createReport } from '../subagents/report.ts';
+import type { Check } from '../subagents/run.ts';
 import type { TeamOutcome } from '../subagents/team.ts';
 import { type Crew, quoted, shortfallOf } from './crew.ts';
 import { sideBySide } from './synthesize.ts';
@@ -21,7 +23,7 @@ const JUDGE = `You choose the best of several independent attempts at one task.
 
 Judge the diffs, not what their authors say of them. Correctness and completeness come first: check each against the task and against the code that it touches, which you can read in the user's own version. Then prefer the one that a maintainer would rather keep: the smaller and plainer change, in the project's style, with tests. Neither the order of the attempts nor their length is a merit.`;
 
-/** Several attempts at one task, and a judge. Every attempt's proposal stays open: the choice is the user's. */
+/** Several attempts at one task, ranked by the checks and then by a judge. Every proposal stays open: the choice is the user's. */
 export function bestOf(task: SubagentTask, { attempts = DEFAULT_ATTEMPTS, criteria }: BestOfOptions): Job {
   return {
     kind: 'best_of',
@@ -36,15 +38,26 @@ export function bestOf(task: SubagentTask, { attempts = DEFAULT_ATTEMPTS, criter
   };
 }
 
+async function failureOf(check: Check | undefined): Promise<string> {
+  return check?.fault ? `\n\nIt failed the project's checks:\n${await tailOf(check.log)}` : '';
+}
+
 async function judge(
   crew: Crew,
   task: SubagentTask,
   all: SubagentResult[],
   criteria: string | undefined,
 ): Promise<TeamOutcome> {
-  const candidates = all.filter((attempt) => attempt.status === 'completed' && !crew.isOutdated(attempt));
+  const completed = all.filter(({ status }) => status === 'completed');
+  const checks = new Map(await Promise.all(completed.map(async (each) => [each, await crew.check(each)] as const)));
+  const standing = completed.filter((attempt) => !crew.isOutdated(attempt));
+  const passed = standing.filter((attempt) => checks.get(attempt) && !checks.get(attempt)?.fault);
+  const candidates = passed.length > 0 ? passed : standing;
+  const failed = standing
+    .filter((attempt) => checks.get(attempt)?.fault)
+    .map(({ title }) => `${title} failed the checks.`);
   const short = all
-    .filter((attempt) => !candidates.includes(attempt))
+    .filter((attempt) => !standing.includes(attempt))
     .map(({ title, status, output }) =>
       status === 'completed'
         ? `${title} was changed or discarded, and was not judged.`
@@ -54,7 +67,7 @@ async function judge(
     status: 'completed',
     headline,
     chosenId: winner.id,
-    output: [`**${headline}**`, ...reasons, winner.output, ...short].join('\n\n'),
+    output: [`**${headline}**`, ...reasons, winner.output, ...failed, ...short].join('\n\n'),
   });
   const lose = (status: TeamOutcome['status'], headline: string): TeamOutcome => ({
     status,
@@ -63,6 +76,7 @@ async function judge(
   });
   const [first] = candidates;
   if (!first) return lose(shortfallOf(all), 'No attempt completed.');
+  if (passed.length === 1) return win(first, `Only ${first.title} passed the checks.`);
   if (candidates.length === 1) return win(first, `Only ${first.title} was left, so it was not judged.`);
 
   const report = createReport({
@@ -77,7 +91,7 @@ async function judge(
     quoted(
       'attempt',
       attempt.hasChanges
-        ? await crew.diffOf(attempt)
+        ? (await crew.diffOf(attempt)) + (await failureOf(checks.get(attempt)))
         : `It changed no files, and answered:\n${crew.attach(attempt.output)}`,
       attempt.title,
     ),

@@ -1,18 +1,20 @@
 import { Account, type Budget } from '../agent/budget.ts';
 import type { Status } from '../agent/events.ts';
-import { messageOf } from '../agent/refusal.ts';
+import { messageOf, Refusal } from '../agent/refusal.ts';
+import type { Checks } from '../checks/checks.ts';
 import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
 import { patchBetween } from '../git/trees.ts';
 import type { Caller } from '../subagents/caller.ts';
 import { outputDirOf } from '../subagents/places.ts';
 import { refusedResult } from '../subagents/result.ts';
-import type { Run } from '../subagents/run.ts';
+import type { Check, Run } from '../subagents/run.ts';
 import type { Extras, Supervisor } from '../subagents/supervisor.ts';
 import { capped } from '../tools/output.ts';
 
 /** What a pattern works with: `spawnSubagent`, under one team's budget and one signal. No member rejects. */
 export class Crew {
   readonly #caller: Caller;
+  readonly #checks: Checks;
   /** Each result's run as it stood then. The user may accept, discard or follow up with it while the team goes on. */
   readonly #versions = new WeakMap<SubagentResult, Run>();
 
@@ -20,9 +22,10 @@ export class Crew {
     private readonly supervisor: Supervisor,
     readonly teamId: string,
     readonly signal: AbortSignal,
-    options: { caller: Caller; budget?: Budget },
+    options: { caller: Caller; budget?: Budget; checks: Checks },
   ) {
     const { caller, budget = {} } = options;
+    this.#checks = options.checks;
     const origin = { conversationId: caller.origin.conversationId, parentId: teamId };
     this.#caller = { ...caller, origin, account: new Account("the team's", budget, caller.account) };
   }
@@ -74,6 +77,16 @@ export class Crew {
     return placement && proposal
       ? this.attach(await patchBetween(placement.repository, proposal.base, proposal.head, {}))
       : '';
+  }
+
+  /** Runs the checks on a member's proposal. Nothing if it has none, there is no check command, or they cannot run. */
+  async check({ id }: SubagentResult): Promise<Check | undefined> {
+    try {
+      return await this.#checks.run([id], { signal: this.signal });
+    } catch (error) {
+      if (error instanceof Refusal) return undefined;
+      throw error;
+    }
   }
 
   async supersede(result: SubagentResult): Promise<void> {

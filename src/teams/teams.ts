@@ -1,6 +1,7 @@
 import type { Budget } from '../agent/budget.ts';
 import type { Charge, Ending, Status } from '../agent/events.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import type { Checks } from '../checks/checks.ts';
 import type { SubagentResult } from '../context-engine/task.ts';
 import { abortAfter, abortWith, INTERRUPTED, STOPPED, wideController } from '../session/abort.ts';
 import { type Caller, checkRoomFor } from '../subagents/caller.ts';
@@ -48,7 +49,10 @@ export interface TeamLaunch {
 export class Teams {
   readonly #active = new Map<string, { controller: AbortController; done: Promise<TeamResult> }>();
 
-  constructor(readonly supervisor: Supervisor) {}
+  constructor(
+    readonly supervisor: Supervisor,
+    private readonly checks: Checks,
+  ) {}
 
   start({ work, id = newId(), ...job }: Job, caller: Caller, options: TeamOptions = {}): TeamLaunch {
     const { ledger, lease } = this.supervisor.parts;
@@ -66,7 +70,9 @@ export class Teams {
     const controller = wideController();
     const origin = ledger.findTeam(id)?.origin ?? caller.origin;
     const releases = [abortWith(controller, options.signal), abortAfter(controller, budget?.timeoutMs)];
-    const done = work(new Crew(this.supervisor, id, controller.signal, { caller: { ...caller, origin }, budget }))
+    const done = work(
+      new Crew(this.supervisor, id, controller.signal, { caller: { ...caller, origin }, budget, checks: this.checks }),
+    )
       .catch((error): TeamOutcome => ({ status: 'failed', output: `${messageOf(error)}\n\n${this.#soFar(id)}` }))
       .then((outcome) => {
         for (const release of releases) release();

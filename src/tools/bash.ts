@@ -1,34 +1,74 @@
 import * as z from 'zod';
+import type { CallContext, ToolOutput } from '../agent/tool.ts';
 import { defineTool } from './define.ts';
-import { confine, type Place } from './place.ts';
+import { confine, type Place, type ShellPlace, type ShellRequest } from './place.ts';
 import { type CommandResult, MAX_COMMAND_OUTPUT_BYTES, runCommand } from './shell.ts';
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 const MAX_TIMEOUT_MS = 600_000;
 
-export const bash = defineTool({
+const DESCRIPTION =
+  'Run a bash command for builds, tests and git. Each call is a new shell in your working directory, with no ' +
+  'input, and whatever it starts is ended with it. Use the file tools to read, search and edit. ' +
+  'Long output is cut and saved to a file. It runs in a sandbox: it can write only your working directory and ' +
+  '$TMPDIR, cannot read secrets, and the user is asked about each network host.';
+
+const Input = z.object({
+  command: z.string().min(1).max(100_000),
+  timeout: z
+    .number()
+    .positive()
+    .optional()
+    .describe(`Milliseconds. Default ${DEFAULT_TIMEOUT_MS}, at most ${MAX_TIMEOUT_MS}`),
+});
+
+const MainInput = Input.extend({
+  outside_sandbox: z
+    .boolean()
+    .optional()
+    .describe(
+      'Ask the user to let this one command out, for what the sandbox must block, such as git push, git init or docker',
+    ),
+});
+
+async function run(input: z.infer<typeof MainInput>, place: Place, { signal }: CallContext): Promise<ToolOutput> {
+  confine(place, '.', 'read');
+  const timeoutMs = Math.min(input.timeout ?? DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS);
+  const request = { command: input.command, outside: input.outside_sandbox, timeoutMs };
+  const { output, fault, notices } = await runGuarded(place, request, { signal });
+  const remarks = [...notices, ...(fault ? [fault] : [])].map((remark) => `[${remark}]`);
+  return { text: [output.trimEnd(), ...remarks].filter(Boolean).join('\n'), ...(fault && { isError: true }) };
+}
+
+export const bash = defineTool({ name: 'Bash', effect: 'write', description: DESCRIPTION, input: Input, run });
+
+/** The main agent's, which can ask to leave the sandbox. */
+export const mainBash = defineTool({
   name: 'Bash',
   effect: 'write',
-  description:
-    'Run a bash command for builds, tests and git. Each call is a new shell in your working directory, with no ' +
-    'input, and whatever it starts is ended with it. The user may have to approve each call, so use the file ' +
-    'tools to read, search and edit, and join related steps with &&. Long output is cut and saved to a file.',
-  input: z.object({
-    command: z.string().min(1).max(100_000),
-    timeout: z
-      .number()
-      .positive()
-      .optional()
-      .describe(`Milliseconds. Default ${DEFAULT_TIMEOUT_MS}, at most ${MAX_TIMEOUT_MS}`),
-  }),
-  async run({ command, timeout = DEFAULT_TIMEOUT_MS }, place: Place, { permit, signal }) {
-    await permit({ kind: 'command', command, cwd: confine(place, '.', 'read') });
-    const timeoutMs = Math.min(timeout, MAX_TIMEOUT_MS);
-    const { output, end } = await runCommand(place, command, { timeoutMs, signal });
-    const fault = faultOf(end, timeoutMs);
-    return fault ? { text: `${output.trimEnd()}\n[${fault}]`.trimStart(), isError: true } : { text: output.trimEnd() };
-  },
+  description: `${DESCRIPTION} The user may have to approve each call, so join related steps with &&.`,
+  input: MainInput,
+  run,
 });
+
+/** Runs a command once it is allowed. `fault` says how it ended, unless that was with exit code 0. */
+export async function runGuarded(
+  place: ShellPlace,
+  request: ShellRequest,
+  options: { signal: AbortSignal; logFile?: string },
+): Promise<{ output: string; fault?: string; notices: string[] }> {
+  const { id, launch, env, notices = [] } = await place.gate.openShell(request);
+  const { command, timeoutMs } = request;
+  try {
+    const within = { ...place, env: { ...place.env, ...env } };
+    const { output, end } = await runCommand(within, command, { ...options, timeoutMs, launch });
+    const fault = faultOf(end, timeoutMs);
+    return { output, fault, notices: [...notices, ...(await place.gate.closeShell(id, !!fault))] };
+  } catch (error) {
+    await place.gate.closeShell(id, false);
+    throw error;
+  }
+}
 
 function faultOf(end: CommandResult['end'], timeoutMs: number): string | undefined {
   if (end === 'stopped') return 'Stopped before it finished.';

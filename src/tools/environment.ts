@@ -5,7 +5,9 @@ import { delimiter, join } from 'node:path';
 const WITHHELD = /^(ANTHROPIC_|VSCODE_|ELECTRON_|CODE_SERVER_|NODE_CHANNEL_|GIT_(DIR|WORK_TREE|INDEX_FILE|ASKPASS)$)/i;
 
 /** A short key is a placeholder for a local gateway, such as its name, and is also part of innocent values. */
-const MIN_SECRET_CHARS = 16;
+export const MIN_SECRET_CHARS = 16;
+/** What a model and the user see in place of a key. */
+export const REDACTED = '[secret withheld by Offshoot]';
 
 /** The environment of workers and commands: the user's, without the key under any name. */
 export function agentEnvironment(env: NodeJS.ProcessEnv, key?: string): NodeJS.ProcessEnv {

@@ -18,8 +18,10 @@ export const glob = defineTool({
     path: z.string().optional().describe('Folder to look in'),
     offset: z.int().min(0).optional().describe('Results to skip'),
   }),
-  async run({ pattern, path = '.', offset = 0 }, place: Place, { signal }) {
-    const files = await listFiles(place, scopeOf(place, path, pattern), signal);
+  async run({ pattern, path = '.', offset = 0 }, place: Place, context) {
+    const found = await listFiles(place, await scopeOf(place, context, path, pattern), context.signal);
+    const withheld = new Set(await place.gate.withheld(found, 'list'));
+    const files = found.filter((file) => !withheld.has(file));
     if (files.length === 0) return { text: 'No files match.' };
     return { text: page(files.map((file) => shortPath(place.cwd, file)).sort(), offset, PAGE_FILES) };
   },

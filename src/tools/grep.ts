@@ -24,7 +24,7 @@ export const grep = defineTool({
   effect: 'read',
   description:
     'Search file contents with a ripgrep regular expression; escape literal brackets. ' +
-    'Gives `path:line:text`, sorted by path. Git-ignored and binary files are skipped.',
+    'Gives `path:line:text`, sorted by path. Git-ignored and binary files are skipped, and so are likely secrets unless `path` names one.',
   input: z.object({
     pattern: z.string().min(1),
     path: z.string().optional().describe('File or folder to search'),
@@ -35,9 +35,9 @@ export const grep = defineTool({
     multiline: z.boolean().optional().describe('Let the pattern span lines'),
     offset: z.int().min(0).optional().describe('Results to skip'),
   }),
-  async run(input, place: Place, { signal }) {
+  async run(input, place: Place, context) {
     const mode = input.output_mode ?? 'content';
-    const scope = scopeOf(place, input.path ?? '.', input.glob);
+    const scope = await scopeOf(place, context, input.path ?? '.', input.glob);
     const args = [
       ...MODES[mode],
       ...['--with-filename', '--no-heading', '--no-context-separator', '--crlf', `--context=${input['-C'] ?? 0}`],
@@ -45,9 +45,12 @@ export const grep = defineTool({
       ...(input.multiline ? ['--multiline', '--multiline-dotall'] : []),
       `--regexp=${input.pattern}`,
     ];
-    const hits = (await search(place, scope, args, signal)).sort((a, b) =>
-      a.file < b.file ? -1 : Number(a.file > b.file),
-    );
+    const found = await search(place, scope, args, context.signal);
+    // Not even a count is given: whether a secret matches would tell what is in it.
+    const withheld = new Set(await place.gate.withheld([...new Set(found.map(({ file }) => file))], 'read'));
+    const hits = found
+      .filter(({ file }) => !withheld.has(file))
+      .sort((a, b) => (a.file < b.file ? -1 : Number(a.file > b.file)));
     if (hits.length === 0) return { text: 'No matches.' };
     const rows = hits.map(
       ({ file, rest }) => shortPath(place.cwd, file) + (mode === 'files_with_matches' ? '' : `:${rest}`),

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { defineTool } from './define.ts';
 import { fitting } from './output.ts';
-import { confine, type Place } from './place.ts';
+import { type Place, reach } from './place.ts';
 import { digest, missing, openTextFile } from './text-file.ts';
 
 const DEFAULT_LINES = 2000;
@@ -19,8 +19,8 @@ export const read = defineTool({
     limit: z.int().min(1).optional().describe('Number of lines'),
     column: z.int().min(0).optional().describe('Characters to skip in each line, to see more of a very long one'),
   }),
-  async run({ file_path, offset = 1, limit = DEFAULT_LINES, column = 0 }, place: Place) {
-    const path = confine(place, file_path, 'read');
+  async run({ file_path, offset = 1, limit = DEFAULT_LINES, column = 0 }, place: Place, context) {
+    const path = await reach(place, context, file_path);
     const file = await openTextFile(place, path);
     if (!file) throw missing(place, path);
     place.seen.set(path, digest(file.state));

@@ -3,9 +3,10 @@ import { once } from 'node:events';
 import { dirname } from 'node:path';
 import picomatch from 'picomatch';
 import { codeOf, Refusal } from '../agent/refusal.ts';
+import type { CallContext } from '../agent/tool.ts';
 import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
-import { confine, type Place } from './place.ts';
+import { type Place, reach } from './place.ts';
 import { missing } from './text-file.ts';
 
 const MAX_RESULT_CHARS = 16 * 2 ** 20;
@@ -22,8 +23,13 @@ export interface Scope {
 }
 
 /** The glob is matched here, because ripgrep's own would let ignored files back in. */
-export function scopeOf(place: Place, path: string, glob: string | undefined): Scope {
-  const target = confine(place, path || '.', 'read');
+export async function scopeOf(
+  place: Place,
+  context: CallContext,
+  path: string,
+  glob: string | undefined,
+): Promise<Scope> {
+  const target = await reach(place, context, path || '.');
   const stats = statIfPresent(target);
   if (!stats) throw missing(place, target);
   if (!stats.isDirectory() && !stats.isFile()) throw new Refusal(`${path} is not a regular file.`);

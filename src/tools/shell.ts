@@ -8,7 +8,7 @@ import { codeOf, Refusal } from '../agent/refusal.ts';
 import type { Launch } from '../sandbox/protocol.ts';
 import { sandboxEnvironment } from './environment.ts';
 import { abridged, MAX_OUTPUT_CHARS, newOutputFile } from './output.ts';
-import type { Place } from './place.ts';
+import type { ShellPlace } from './place.ts';
 
 export const MAX_COMMAND_OUTPUT_BYTES = 50 * 2 ** 20;
 const GRACE_MS = 500;
@@ -32,15 +32,25 @@ const WRAPPER = [
   'eval "set --; $1"',
 ].join('; ');
 
+type CommandPlace = Omit<ShellPlace, 'gate'>;
+
+interface CommandOptions {
+  timeoutMs: number;
+  signal: AbortSignal;
+  launch?: Launch;
+  /** Gets all of the output, as it comes. */
+  logFile?: string;
+}
+
 export interface CommandResult {
   output: string;
   end: { exitCode: number } | { signal: string } | 'timeout' | 'flood' | 'stopped';
 }
 
 export async function runCommand(
-  place: Place,
+  place: CommandPlace,
   command: string,
-  { timeoutMs, signal, launch }: { timeoutMs: number; signal: AbortSignal; launch?: Launch },
+  { timeoutMs, signal, launch, logFile }: CommandOptions,
 ): Promise<CommandResult> {
   signal.throwIfAborted();
   const { script, cwd, env } = launch ? startInSandbox(place, command, launch) : { ...place, script: command };
@@ -63,7 +73,7 @@ export async function runCommand(
   const timer = setTimeout(() => stop('timeout'), timeoutMs);
   signal.addEventListener('abort', onAbort);
 
-  const log = new Log(place.outputDir);
+  const log = new Log(place.outputDir, logFile);
   child.stdout.on('data', (chunk: Buffer) => log.add(chunk) || stop('flood'));
   const drained = once(child.stdout, 'close');
   try {
@@ -85,10 +95,10 @@ export async function runCommand(
 
 /** What runs outside starts in `/`, where no relative entry of PATH or the like leads to a file of the agent's. */
 function startInSandbox(
-  place: Place,
+  place: CommandPlace,
   command: string,
   launch: Launch,
-): Pick<Place, 'cwd' | 'env'> & { script: string } {
+): Pick<CommandPlace, 'cwd' | 'env'> & { script: string } {
   const env = { ...sandboxEnvironment(place.env), ...launch.env, OFFSHOOT_CWD: place.cwd, OFFSHOOT_SCRIPT: command };
   return { script: launch.script, cwd: '/', env };
 }
@@ -100,15 +110,20 @@ class Log {
   #bytes = 0;
   #file: string | undefined;
 
-  constructor(private readonly outputDir: string) {}
+  constructor(
+    private readonly outputDir: string,
+    file?: string,
+  ) {
+    this.#file = file;
+  }
 
   /** False once no more can be kept. */
   add(chunk: Buffer): boolean {
     if (this.#bytes > MAX_COMMAND_OUTPUT_BYTES) return false;
     this.#bytes += chunk.length;
-    if (!this.#file) this.#start = Buffer.concat([this.#start, chunk]);
+    if (this.#start.length <= MAX_OUTPUT_CHARS) this.#start = Buffer.concat([this.#start, chunk]);
     this.#end = Buffer.concat([this.#end, chunk]).subarray(-MAX_OUTPUT_CHARS);
-    if (this.#bytes <= MAX_OUTPUT_CHARS) return true;
+    if (this.#bytes <= MAX_OUTPUT_CHARS && !this.#file) return true;
     try {
       const unwritten = this.#file ? chunk : this.#start;
       this.#file ??= newOutputFile(this.outputDir);
@@ -121,6 +136,6 @@ class Log {
 
   text(): string {
     const [start = '', end = ''] = [this.#start, this.#end].map((bytes) => stripVTControlCharacters(bytes.toString()));
-    return this.#file ? abridged(start, end, this.#file) : end;
+    return this.#file && this.#bytes > MAX_OUTPUT_CHARS ? abridged(start, end, this.#file) : end;
   }
 }

@@ -5,7 +5,8 @@ import { unifiedDiff } from '../files/hunks.ts';
 import { shortPath } from '../files/paths.ts';
 import { type FileState, statIfPresent } from '../files/store.ts';
 import { encodeExactly, isBinary, readText, type TextFile } from '../files/text.ts';
-import { confine, type Place } from './place.ts';
+import { REDACTED } from './environment.ts';
+import { confine, namesOf, type Place } from './place.ts';
 
 const MAX_FILE_BYTES = 20 * 2 ** 20;
 const MAX_ATTEMPTS = 5;
@@ -18,7 +19,7 @@ export function digest({ bytes }: FileState): string {
   return createHash('sha1').update(bytes).digest('base64');
 }
 
-export async function openTextFile(place: Place, path: string): Promise<OpenFile | undefined> {
+export async function openTextFile(place: Pick<Place, 'cwd' | 'store'>, path: string): Promise<OpenFile | undefined> {
   const name = shortPath(place.cwd, path);
   const [state, encoding] = await Promise.all([place.store.read(path, MAX_FILE_BYTES), place.store.encodingOf(path)]);
   if (!state) {
@@ -29,7 +30,7 @@ export async function openTextFile(place: Place, path: string): Promise<OpenFile
   return { state, ...(await readText(state.bytes, encoding)) };
 }
 
-export function missing(place: Place, path: string): Refusal {
+export function missing(place: Pick<Place, 'cwd'>, path: string): Refusal {
   return new Refusal(`${shortPath(place.cwd, path)} does not exist in ${place.cwd}. Use Glob to find the right path.`);
 }
 
@@ -45,6 +46,8 @@ export async function changeTextFile(
 ): Promise<ToolOutput> {
   const path = confine(place, filePath, 'write');
   const name = shortPath(place.cwd, path);
+  const names = namesOf(place, filePath, path);
+  if (statIfPresent(path)) await context.permit({ kind: 'read', ...names });
   let allowed: string | undefined;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const file = await openTextFile(place, path);
@@ -55,10 +58,12 @@ export async function changeTextFile(
       );
     }
     const text = change(file, path);
+    if (text.includes(REDACTED) && !file?.text.includes(REDACTED))
+      throw new Refusal(`That would put ${REDACTED} in place of a real key. Use Edit, and leave its line alone.`);
     const bytes = await encodeExactly(text, file?.encoding ?? (await place.store.encodingOf(path)));
     const diff = unifiedDiff(file?.text ?? '', text);
     const changedLines = diff.replace(/^[^+-].*\n/gm, '');
-    if (changedLines !== allowed) await context.permit({ kind: 'edit', path: name, diff });
+    if (changedLines !== allowed) await context.permit({ kind: 'edit', ...names, diff });
     allowed = changedLines;
     context.signal.throwIfAborted();
     if (confine(place, filePath, 'write') !== path) break;

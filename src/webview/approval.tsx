@@ -1,63 +1,84 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Action } from '../agent/tool.ts';
-import type { Approval } from '../session/approvals.ts';
+import type { Action, Sandboxing } from '../agent/tool.ts';
+import type { Answer, Approval } from '../session/approvals.ts';
 import { isSubmit, post } from './bridge.ts';
 import { Diff, Icon, visible } from './parts.tsx';
 
-function wishOf(action: Action, inWorktree: boolean): string {
+const WAYS: Record<Sandboxing, string> = {
+  inside: 'in the sandbox',
+  outside: 'outside the sandbox, with all your rights',
+  off: 'with all your rights, as the sandbox is turned off',
+  missing: 'with all your rights, as there is no sandbox',
+};
+
+function wishOf(action: Action): string {
   switch (action.kind) {
     case 'command':
-      return `wants to run a command in ${inWorktree ? 'its worktree' : 'your folder'}`;
+      return `wants to run a command ${WAYS[action.sandbox]}`;
+    case 'read':
     case 'edit':
-      return `wants to edit ${visible(action.path)}`;
+      return `wants to ${action.kind} ${visible(action.path)}`;
     case 'accept':
       return `wants to accept "${action.title}"`;
+    case 'agent':
+      return `wants to start the agent "${visible(action.name)}"`;
+    case 'host':
+      return `wants to connect to ${visible(action.host)}`;
+    case 'consent':
+      return `found a command that sets up each worktree, in ${visible(action.source)}. May it run?`;
   }
 }
 
 /** The oldest open question. The rest wait behind it, so that a button never moves under the pointer. */
-export function ApprovalView({
-  approval: { id, run, action },
-  waiting,
-}: {
-  approval: Approval;
-  waiting: number;
-}): VNode {
+export function ApprovalView({ approval, waiting }: { approval: Approval; waiting: number }): VNode {
+  const { id, run, action, note, always } = approval;
   const [reason, setReason] = useState('');
-  const answer = (allowed: boolean): void => post({ type: 'answer', id, allowed, reason });
+  const answer = (given: Answer): void => post({ type: 'answer', id, reason, ...given });
   // The second click of a double click would land on the next question.
-  const onClick = (allowed: boolean) => (event: MouseEvent) => event.detail < 2 && answer(allowed);
+  const onClick = (given: Answer) => (event: MouseEvent) => event.detail < 2 && answer(given);
+  const isUnconfined = action.kind === 'command' && action.sandbox !== 'inside';
   return (
-    <section class="approval" aria-label="Approval needed" aria-live="polite">
+    <section class={`approval ${isUnconfined ? 'unconfined' : ''}`} aria-label="Approval needed" aria-live="polite">
       <header>
-        <Icon name="shield" />
+        <Icon name={isUnconfined ? 'warning' : 'shield'} />
         <span>
-          <strong>{run?.title ?? 'Offshoot'}</strong> {wishOf(action, !!run)}
+          <strong>{run?.title ?? 'Offshoot'}</strong> {wishOf(action)}
         </span>
       </header>
-      {action.kind === 'command' ? (
-        <pre title={action.cwd}>{visible(action.command)}</pre>
-      ) : (
-        <Diff text={action.diff} />
-      )}
+      {'command' in action && <pre title={'cwd' in action ? action.cwd : undefined}>{visible(action.command)}</pre>}
+      {'diff' in action && <Diff text={action.diff} />}
+      {note && <div class="meta">{note}</div>}
       <input
         type="text"
         aria-label="Reason for denying"
         placeholder="Or say what to do instead"
         value={reason}
         onInput={(event) => setReason(event.currentTarget.value)}
-        onKeyDown={(event) => isSubmit(event) && reason.trim() && answer(false)}
+        onKeyDown={(event) => isSubmit(event) && reason.trim() && answer({ allowed: false })}
       />
       <div class="actions">
-        <button type="button" class="primary" onClick={onClick(true)}>
+        <button type="button" class="primary" onClick={onClick({ allowed: true })}>
           Allow
         </button>
-        <button type="button" class="secondary" onClick={onClick(false)}>
+        {always && (
+          <button type="button" class="secondary" onClick={onClick({ allowed: true, always: true })}>
+            Always
+          </button>
+        )}
+        <button type="button" class="secondary" onClick={onClick({ allowed: false })}>
           Deny
         </button>
         {waiting > 0 && <span class="meta">{waiting} more waiting</span>}
       </div>
+      {always && (
+        <div class="meta rules">
+          Always {always.from ? `trusts these rules of ${visible(always.from)}:` : 'adds to your settings:'}
+          {always.rules.map((rule) => (
+            <code key={rule}>{visible(rule)}</code>
+          ))}
+        </div>
+      )}
     </section>
   );
 }

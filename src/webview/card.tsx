@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
+import { CHECK_LABELS, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
 import { post } from './bridge.ts';
 import { Icon } from './parts.tsx';
 import type { Card, CardAction } from './protocol.ts';
@@ -11,7 +11,17 @@ const ACTION_LABELS: Record<CardAction, string> = {
   discard: 'Discard',
   restore: 'Restore',
   redo: 'Redo on my latest',
+  undoAccept: 'Undo accept',
+  openMergeEditor: 'Merge…',
+  sendComments: 'Send comments',
+  openTerminal: 'Try in a terminal',
+  commitToBranch: 'Commit to a branch',
+  runChecks: 'Run checks',
+  stopChecks: 'Stop',
+  showCheckLog: 'Log',
+  sendBack: 'Send back',
   stopRun: 'Stop',
+  resume: 'Resume',
   addBudget: 'Add budget',
   openTranscript: 'Transcript',
   initRepository: 'Run git init',
@@ -20,9 +30,18 @@ const ACTION_LABELS: Record<CardAction, string> = {
   verifyFindings: 'Verify findings',
 };
 
+const CHECK_ICONS = { running: 'loading', passed: 'pass', failed: 'error', stale: 'history' };
+/** Never the one to press next. */
+const MINOR: CardAction[] = ['stopRun', 'restore', 'undoAccept'];
+
 export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }): VNode {
   const { id, status, files } = card;
   const act = (action: CardAction, path?: string): void => post({ type: 'act', action, id, path });
+  const link = (action: CardAction): VNode => (
+    <button key={action} type="button" class="link" onClick={() => act(action)}>
+      {ACTION_LABELS[action]}
+    </button>
+  );
   return (
     <section class={`card ${status}`} data-run={id} aria-label={`${card.isTeam ? 'Team' : 'Subagent'}: ${card.title}`}>
       <header>
@@ -36,19 +55,15 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
           {formatUsage(card.usage)}
           {card.startedAt !== undefined && <Elapsed from={card.startedAt} to={card.endedAt} />}
         </span>
-        {card.actions.includes('openTranscript') && (
-          <button type="button" class="link" onClick={() => act('openTranscript')}>
-            {ACTION_LABELS.openTranscript}
-          </button>
-        )}
+        {card.actions.includes('openTranscript') && link('openTranscript')}
       </div>
       {card.detail && <div class="detail">{card.detail}</div>}
-      {card.conflict && (
-        <p class="conflict">
-          <Icon name="warning" />
-          <span>{card.conflict}</span>
+      {[card.conflict, card.caution].filter(Boolean).map((warning) => (
+        <p key={warning} class="conflict">
+          <Icon name={warning === card.caution ? 'shield' : 'warning'} />
+          <span>{warning}</span>
         </p>
-      )}
+      ))}
       {card.notices.map((notice) => (
         <div key={notice} class="meta">
           {notice}
@@ -68,11 +83,18 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
         </button>
       ))}
       {card.fileCount > files.length && <div class="meta">and {card.fileCount - files.length} more</div>}
+      {card.checks && (
+        <div class={`checks ${card.checks.state}`} title={card.checks.detail}>
+          <Icon name={CHECK_ICONS[card.checks.state]} />
+          <span>{CHECK_LABELS[card.checks.state]}</span>
+          {card.checks.actions.map(link)}
+        </div>
+      )}
       <div class="actions">
         {card.actions
           .filter((action) => action !== 'openTranscript')
           .map((action, i) => {
-            const look = i === 0 && action !== 'stopRun' && action !== 'restore' ? 'primary' : 'secondary';
+            const look = i === 0 && !MINOR.includes(action) ? 'primary' : 'secondary';
             return (
               <button key={action} type="button" class={look} onClick={() => act(action)}>
                 {ACTION_LABELS[action]}
@@ -80,6 +102,7 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
             );
           })}
       </div>
+      {card.links.length > 0 && <div class="meta links">{card.links.map(link)}</div>}
     </section>
   );
 }

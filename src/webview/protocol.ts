@@ -1,5 +1,6 @@
 import type { Charge, Ending, LiveEvent, Status, TranscriptEvent } from '../agent/events.ts';
-import type { Approval } from '../session/approvals.ts';
+import type { CheckState } from '../checks/checks.ts';
+import type { Answer, Approval } from '../session/approvals.ts';
 
 /** A run or a team, as much of it as its card shows. */
 export interface Card {
@@ -20,12 +21,18 @@ export interface Card {
   notices: string[];
   /** What accepting it would run into. */
   conflict?: string;
+  /** Names those of its files that run by themselves. */
+  caution?: string;
+  /** How it did in the checks, with what can be done about that. */
+  checks?: { state: CheckState; detail: string; actions: CardAction[] };
   /** The first few of the pending files. */
   files: { path: string; added: number; removed: number }[];
   fileCount: number;
   fate?: string;
   /** What its buttons do. */
   actions: CardAction[];
+  /** What is offered less boldly. */
+  links: CardAction[];
 }
 
 export type CardAction =
@@ -34,7 +41,17 @@ export type CardAction =
   | 'discard'
   | 'restore'
   | 'redo'
+  | 'undoAccept'
+  | 'openMergeEditor'
+  | 'sendComments'
+  | 'openTerminal'
+  | 'commitToBranch'
+  | 'runChecks'
+  | 'stopChecks'
+  | 'showCheckLog'
+  | 'sendBack'
   | 'stopRun'
+  | 'resume'
   | 'addBudget'
   | 'openTranscript'
   | 'initRepository'
@@ -63,7 +80,7 @@ export type ToPage =
 export type FromPage =
   | { type: 'ready' | 'stop' | 'retry' }
   | { type: 'send'; text: string }
-  | { type: 'answer'; id: string; allowed: boolean; reason?: string }
+  | ({ type: 'answer'; id: string } & Answer)
   | { type: 'fix'; fix: NonNullable<Ending['fix']> }
   | { type: 'act'; action: CardAction; id: string; path?: string }
   | { type: 'open'; target: string };

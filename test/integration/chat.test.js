@@ -83,7 +83,7 @@ describe('the chat', () => {
     assert.deepEqual(action, { kind: 'edit', path: 'a.txt', diff: '@@ line 1 @@\n-one\n+two\n' });
     assert.equal(rig.read('a.txt'), 'one\n');
     put(rig.folder, { 'a.txt': 'mine\none\n' });
-    rig.host.approvals.answer(id, true);
+    rig.host.approvals.answer(id, { allowed: true });
     await reply;
     assert.equal(rig.read('a.txt'), 'mine\ntwo\n');
   });

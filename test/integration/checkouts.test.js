@@ -4,7 +4,6 @@ import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { takeSnapshot } from '../../src/git/snapshot.ts';
-import { inSubmodules } from '../../src/git/submodules.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { git, makeRepository, put, scratch } from '../rig/repository.js';
 import { call } from '../stand-in/index.js';
@@ -105,7 +104,6 @@ describe('every kind of checkout', () => {
       );
       const names = ['deep/d.txt', 'f.txt', 'gone', 'new'].map((name) => `my lib é/${name}`);
       assert.deepEqual(first.files, names);
-      assert.deepEqual(await inSubmodules({ root: folder }, 'HEAD', ['top', 'my lib é.txt', ...names]), names);
       await host.decisions.acceptHunk(await hunk(first, names[1]));
       await host.decisions.rejectHunk(await hunk(first, names[1]));
       await accept(first, [names[2]]);

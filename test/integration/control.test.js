@@ -167,7 +167,7 @@ describe('a run', () => {
       }),
     });
     const reply = rig.api.chat('Hi');
-    rig.host.approvals.answer((await until(() => rig.asked[0])).id, false);
+    rig.host.approvals.answer((await until(() => rig.asked[0])).id, { allowed: false });
     assert.match(await reply, /declined/);
     assert.equal((await rig.api.listRuns())[0].hasChanges, true);
   });

@@ -139,7 +139,7 @@ describe('an interruption', () => {
     const { id } = await until(() => rig.asked[0]);
     rig.host.chats.current.stop();
     await reply;
-    rig.host.approvals.answer(id, true);
+    rig.host.approvals.answer(id, { allowed: true });
     assert.deepEqual([rig.host.approvals.pending, existsSync(join(rig.folder, 'b.txt'))], [[], false]);
     await assertGoesOn(rig);
   });

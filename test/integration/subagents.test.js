@@ -139,7 +139,7 @@ describe('a subagent', () => {
     const running = rig.api.spawnSubagent({ task: 'T' });
     const { id, action } = await until(() => rig.asked[0]);
     assert.equal(action.command, 'touch c.txt');
-    rig.host.approvals.answer(id, false, 'use Write');
+    rig.host.approvals.answer(id, { allowed: false, reason: 'use Write' });
     const result = await running;
     assert.match(
       result.output,

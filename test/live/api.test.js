@@ -16,7 +16,7 @@ describe('against the real API', () => {
     });
     const { approvals } = rig.host;
     approvals.listeners.add(({ id }) =>
-      approvals.answer(id, false, 'Only a subagent may edit, and nothing may be run.'),
+      approvals.answer(id, { allowed: false, reason: 'Only a subagent may edit, and nothing may be run.' }),
     );
     await rig.api.chat('Have one subagent fix the spelling in greet.js. Run no commands.');
     const [run] = await rig.api.listRuns();

@@ -5,5 +5,5 @@ import { diskPlatform } from './platform.js';
 
 const { message, ...options } = JSON.parse(process.argv[2]);
 const host = createHost(diskPlatform(options));
-host.approvals.listeners.add(({ id }) => host.approvals.answer(id, true));
+host.approvals.listeners.add(({ id }) => host.approvals.answer(id, { allowed: true }));
 await createApi(host).chat(message);

@@ -6,7 +6,7 @@ import { createHost } from '../../src/host/host.ts';
 import { applyToView, emptyView } from '../../src/session/view.ts';
 import { startStandIn } from '../stand-in/index.js';
 import { diskPlatform } from './platform.js';
-import { git, makeRepository, scratch } from './repository.js';
+import { git, makeRepository, scratchStorage } from './repository.js';
 
 const open = [];
 
@@ -33,7 +33,14 @@ export async function openHost({
   ...rest
 }) {
   const model = await startStandIn({ script, gateway });
-  const options = { storageDir: scratch(), folders: [folder], baseUrl: model.url, settings: {}, warnings: [], ...rest };
+  const options = {
+    storageDir: scratchStorage(),
+    folders: [folder],
+    baseUrl: model.url,
+    settings: {},
+    warnings: [],
+    ...rest,
+  };
   const rig = {
     model,
     folder,
@@ -57,7 +64,7 @@ export async function openHost({
       approvals.listeners.add((approval) => {
         if (!approvals.pending.includes(approval)) return;
         rig.asked.push(approval);
-        if (!manual) approvals.answer(approval.id, true);
+        if (!manual) approvals.answer(approval.id, { allowed: true });
       });
       await rig.host.ready;
     },

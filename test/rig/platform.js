@@ -6,22 +6,32 @@ import { DUMMY_KEY } from '../stand-in/index.js';
 export const DEFAULT_SETTINGS = {
   model: 'claude-sonnet-5-6',
   permissionMode: 'ask',
+  sandbox: true,
   maxConcurrent: 8,
   maxDepth: 2,
   maxSpawns: 50,
   maxCostUsd: 50,
+  checkTimeoutMs: 900_000,
 };
+
+const bundle = (name) => join(import.meta.dirname, `../../dist/${name}.cjs`);
 
 /** A platform with no editor: files are on disk, and `options` may be changed while it is in use. */
 export function diskPlatform(options) {
   return {
     storageDir: options.storageDir,
-    home: options.home ?? join(options.storageDir, 'home'),
+    home: options.home ?? join(options.storageDir, '../../home'),
     folders: () => options.folders,
     settings: () => ({ ...DEFAULT_SETTINGS, ...options.settings }),
+    commandSetting: (name) => options.commands?.[name],
+    permissionSettings: () => ({ user: options.rules ?? {}, repository: options.repositoryRules ?? {} }),
+    async saveAllowRules(rules) {
+      options.rules = { ...options.rules, allow: [...(options.rules?.allow ?? []), ...rules] };
+    },
+    settingsFiles: () => [],
     endpoint: async () => ({ baseUrl: options.baseUrl, key: 'key' in options ? options.key : DUMMY_KEY }),
     store: diskStore(async () => options.encoding ?? 'utf8'),
-    workerScript: join(import.meta.dirname, '../../dist/worker.cjs'),
+    scripts: { worker: bundle('worker'), copier: bundle('copier'), sandbox: bundle('sandbox'), ...options.scripts },
     ripgrep: rgPath,
     warn: (message) => options.warnings?.push(message),
   };

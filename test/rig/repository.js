@@ -25,6 +25,13 @@ export function scratch() {
   return folder;
 }
 
+/** A workspace's storage folder, beside none of the test's other files: the sandbox hides all that is beside it. */
+export function scratchStorage() {
+  const folder = join(scratch(), 'storage', 'workspace');
+  mkdirSync(folder, { recursive: true });
+  return folder;
+}
+
 /** Runs git with none of the caller's configuration, and returns its trimmed output. Throws if git fails. */
 export function git(cwd, ...args) {
   gitHome ??= scratch();

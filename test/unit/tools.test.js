@@ -25,6 +25,7 @@ function toolsIn(files, encoding = 'utf8') {
     store,
     env: process.env,
     seen: new Map(),
+    gate: { withheld: async () => [], openShell: async () => ({ id: 1 }), closeShell: async () => [] },
   };
   const context = { callId: 'c', signal: new AbortController().signal, permit: async () => {} };
   const tools = LOCAL_TOOLS.map((tool) => [

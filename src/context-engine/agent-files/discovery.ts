@@ -1,6 +1,7 @@
 import type { Dirent } from 'node:fs';
-import { lstat, readdir, realpath, stat } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { upToRepositoryRoot } from '../../files/paths.ts';
 import { type AgentProblem, notLoaded } from './problems.ts';
 
 export interface AgentPlaces {
@@ -43,7 +44,7 @@ const MARKDOWN = /\.md$/i;
 
 /** In order of precedence. */
 export async function findSources({ folders, home }: AgentPlaces): Promise<Source[]> {
-  const levels = (await Promise.all(folders.map((folder) => upToRepositoryRoot(resolve(folder))))).flat();
+  const levels = folders.flatMap((folder) => upToRepositoryRoot(resolve(folder)));
   const sources = [...levels.flatMap((level) => sourcesIn(level, '.github')), ...sourcesIn(resolve(home), '.copilot')];
   // Keeping the last mention puts a shared root after every folder inside it, and home after everything.
   const directories = sources.map((source) => source.directory);
@@ -59,15 +60,6 @@ function sourcesIn(folder: string, copilotFolder: string): Source[] {
 }
 
 /** Nearest first. Outside a repository, the folder alone. `.git` is a file in worktrees and submodules. */
-async function upToRepositoryRoot(folder: string): Promise<string[]> {
-  const levels: string[] = [];
-  for (let level = folder; !levels.includes(level); level = dirname(level)) {
-    levels.push(level);
-    if (await lstat(join(level, '.git')).catch(() => undefined)) return levels;
-  }
-  return [folder];
-}
-
 /** The Markdown files of a source, in an order that is the same on every system. Only Claude's may nest. */
 export async function findAgentFiles(source: Source): Promise<Listing> {
   const queue = [{ path: source.directory, depth: 0 }];

@@ -1,0 +1,75 @@
+import { isInside, shortPath } from '../files/paths.ts';
+import { ignoredAmong } from '../git/snapshot.ts';
+import type { Rulebook } from '../guard/rulebook.ts';
+import { Listeners } from '../session/listeners.ts';
+import type { Ledger } from '../subagents/ledger.ts';
+import { pendingOf } from '../subagents/proposals.ts';
+import { type Check, type Run, reviewable } from '../subagents/run.ts';
+import { mergedState } from './merged.ts';
+
+/**
+ * A check holds for as long as accepting would give the very files that it ran on. So it outlasts a save or an
+ * accepted hunk, and not an edit or a rejected one. Once stale it stays so, and costs nothing more.
+ */
+export class Freshness {
+  /** Told the id of a run whose check has been found to hold, or not to. */
+  readonly listeners = new Listeners<string>();
+  /** The versions of its proposals for which a check was last found to hold. */
+  readonly #holds = new WeakMap<Check, string | false>();
+  #looking: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly rulebook: Rulebook,
+  ) {}
+
+  holds(check: Check): boolean {
+    return this.#holds.get(check) === this.#versionsIn(check);
+  }
+
+  /** The runs whose checks an edit could make stale. */
+  watched(): Run[] {
+    return this.ledger.all().filter((run) => reviewable(run) && run.check && this.#holds.get(run.check) !== false);
+  }
+
+  /** Looks again: at every check, or at those that a change to one of `paths` bears on. */
+  look(paths?: string[]): Promise<void> {
+    this.#looking = this.#looking.then(() => this.#look(paths));
+    return this.#looking;
+  }
+
+  #versionsIn({ runs }: Check): string {
+    return runs
+      .map((id) => this.ledger.find(id))
+      .map((run) => run?.fate !== 'discarded' && run?.proposal?.tree)
+      .join();
+  }
+
+  async #look(paths: string[] | undefined): Promise<void> {
+    const snapshots = new Map<string, Promise<string | undefined>>();
+    for (const run of this.watched()) {
+      const { check, placement } = run;
+      if (!check || !placement) continue;
+      const { repository } = placement;
+      const take = async (): Promise<string | undefined> => {
+        const inside = paths?.filter((path) => isInside(repository.root, path));
+        const names = inside?.map((path) => shortPath(repository.root, path));
+        if (names && (await ignoredAmong(repository, names)).length === names.length) return undefined;
+        return (await this.rulebook.snapshotOf(repository)).commit;
+      };
+      if (!snapshots.has(repository.root)) snapshots.set(repository.root, take());
+      try {
+        const snapshot = await snapshots.get(repository.root);
+        if (!snapshot) continue;
+        const chosen = check.runs.flatMap((id) => this.ledger.find(id) ?? []).filter(reviewable);
+        const versions = this.#versionsIn(check);
+        const { tree } = await mergedState(snapshot, chosen.map(pendingOf));
+        this.#holds.set(check, tree === check.tree && versions);
+      } catch {
+        // A conflict, or a repository that is gone: either way the check says nothing of an accept now.
+        this.#holds.set(check, false);
+      }
+      this.listeners.notify(run.id);
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import { basename } from 'node:path';
+import * as vscode from 'vscode';
+import type { Host } from '../host/host.ts';
+import { diskUseOf, type KeptWorktree, listWorktrees } from '../host/housekeeping.ts';
+import { countOf, formatBytes } from '../session/labels.ts';
+import { plain } from './platform.ts';
+
+type Item = vscode.QuickPickItem & { worktree: KeptWorktree; bytes: number };
+
+export async function manageWorktrees(host: Host): Promise<void> {
+  const items = await vscode.window.withProgress(
+    { location: vscode.ProgressLocation.Notification, title: 'Measuring worktrees', cancellable: true },
+    (_, token) => measure(host, token),
+  );
+  if (!items) return;
+  if (items.length === 0) return void vscode.window.showInformationMessage('Offshoot has no worktrees.');
+  const picked = await vscode.window.showQuickPick(items, {
+    title: `${countOf(items.length, 'worktree')}, ${totalOf(items)}`,
+    placeHolder: 'Choose those to clean up. Their proposals are kept, and checked out again when needed.',
+    canPickMany: true,
+  });
+  const free = (picked ?? []).filter(({ worktree }) => !worktree.inUse);
+  if (!picked?.length || !(await confirmOrphans(free))) return;
+  for (const { worktree } of free) await worktree.cleanUp();
+  const left = picked.length > free.length ? ` ${picked.length - free.length} in use stayed.` : '';
+  void vscode.window.showInformationMessage(`Cleaned up ${countOf(free.length, 'worktree')}, ${totalOf(free)}.${left}`);
+}
+
+async function measure(host: Host, token: vscode.CancellationToken): Promise<Item[] | undefined> {
+  const controller = new AbortController();
+  token.onCancellationRequested(() => controller.abort());
+  const items: Item[] = [];
+  for (const worktree of await listWorktrees(host)) {
+    const bytes = await diskUseOf(worktree.path, controller.signal);
+    const state = worktree.inUse ?? (worktree.isOrphan ? 'Its repository is gone' : undefined);
+    const description = [formatBytes(bytes), basename(worktree.folder), state].filter(Boolean).join(' · ');
+    items.push({ label: plain(worktree.title), description, detail: worktree.path, worktree, bytes });
+  }
+  return controller.signal.aborted ? undefined : items.sort((a, b) => b.bytes - a.bytes);
+}
+
+function totalOf(items: Item[]): string {
+  return formatBytes(items.reduce((sum, { bytes }) => sum + bytes, 0));
+}
+
+async function confirmOrphans(items: Item[]): Promise<boolean> {
+  const orphans = items.filter(({ worktree }) => worktree.isOrphan);
+  if (orphans.length === 0) return true;
+  const detail = `Their repositories have been moved or deleted, so their changes cannot be saved first:\n${orphans.map(({ worktree }) => worktree.path).join('\n')}`;
+  const message = `Delete ${countOf(orphans.length, 'worktree')} for good?`;
+  return !!(await vscode.window.showWarningMessage(message, { modal: true, detail }, 'Delete'));
+}

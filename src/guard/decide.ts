@@ -1,0 +1,68 @@
+import type { Action, CallSummary, Verdict } from '../agent/tool.ts';
+import { judgeCommand } from '../permissions/commands.ts';
+import { judgeAgent, judgeHost, judgeTool } from '../permissions/names.ts';
+import type { Anchors } from '../permissions/path-patterns.ts';
+import { pathJudge } from '../permissions/paths.ts';
+import { type Rules, type Ruling, strictest } from '../permissions/rules.ts';
+import { runsByItself } from '../permissions/self-running.ts';
+import type { Subject } from '../permissions/suggest.ts';
+import { firstFew } from '../session/labels.ts';
+import type { Settings } from '../session/platform.ts';
+
+export const READ_ONLY_REASON =
+  'Offshoot is in read-only mode (offshoot.permissionMode), so nothing can be changed or run.';
+
+export interface Case {
+  action: Action;
+  call?: CallSummary;
+  /** The action as rules see it, in the user's own folders. */
+  subject?: Subject;
+  anchors: Anchors;
+  mode: Settings['permissionMode'];
+  /** It is done in a worktree, from which nothing reaches the user but by Accept. */
+  inCopy: boolean;
+}
+
+/** Whether an action goes ahead, is refused, or is the user's to decide. */
+export async function decide(given: Case, rules: Rules): Promise<Verdict | { ask: true; note?: string }> {
+  const { action, mode, inCopy } = given;
+  const { kind } = action;
+  if (mode === 'readOnly' && kind !== 'read' && kind !== 'agent') return { allowed: false, reason: READ_ONLY_REASON };
+  const ruling = await rulingOn(given, rules);
+  if (ruling?.verdict === 'deny')
+    return {
+      allowed: false,
+      reason: `The rule ${ruling.rule} in ${ruling.source} forbids this. Do not try another way.`,
+    };
+  if (ruling?.verdict === 'ask') {
+    const isOwn = ruling.source === 'Offshoot';
+    return { ask: true, note: isOwn ? 'It may hold secrets.' : `The rule ${ruling.rule} in ${ruling.source} asks.` };
+  }
+  // No rule covers these, or one for editing would let an agent write itself any other.
+  if (kind === 'edit' && !inCopy && (runsByItself(action.path) || runsByItself(action.given)))
+    return { ask: true, note: 'This file runs by itself, or sets what agents may do.' };
+  const selfRunning = kind === 'accept' ? action.paths.filter(runsByItself) : [];
+  if (selfRunning.length > 0) return { ask: true, note: `It changes what runs by itself: ${firstFew(selfRunning)}.` };
+  const isFree =
+    ruling?.verdict === 'allow' ||
+    kind === 'read' ||
+    kind === 'agent' ||
+    (kind === 'edit' && (inCopy || mode === 'acceptEdits')) ||
+    (kind === 'command' && inCopy && action.sandbox === 'inside');
+  return isFree ? { allowed: true } : { ask: true };
+}
+
+async function rulingOn({ action, call, subject, anchors }: Case, rules: Rules): Promise<Ruling | undefined> {
+  const ofCall = call && judgeTool(rules, call.name, call.input);
+  switch (subject?.kind) {
+    case 'command':
+      return strictest(ofCall, await judgeCommand(rules, subject.command, { ...anchors, ...subject }));
+    case 'host':
+      return judgeHost(rules, subject.host);
+    case 'read':
+    case 'write':
+      return strictest(ofCall, pathJudge(rules, anchors)(subject.kind, subject));
+    case undefined:
+      return action.kind === 'agent' ? strictest(ofCall, judgeAgent(rules, action.name)) : undefined;
+  }
+}

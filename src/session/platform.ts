@@ -1,0 +1,47 @@
+import type { FileStore } from '../files/store.ts';
+import type { Endpoint } from '../models/model.ts';
+
+export const PERMISSION_MODES = ['ask', 'acceptEdits', 'readOnly'] as const;
+
+/** As they were written, and not yet checked. */
+export type RuleLists = Partial<Record<'allow' | 'ask' | 'deny', unknown>>;
+
+export interface Settings {
+  model: string;
+  maxOutputTokens?: number;
+  permissionMode: (typeof PERMISSION_MODES)[number];
+  sandbox: boolean;
+  maxConcurrent: number;
+  maxDepth: number;
+  maxSpawns: number;
+  maxCostUsd: number;
+  checkTimeoutMs: number;
+}
+
+/** All that Offshoot needs from the editor in order to run agents. */
+export interface Platform {
+  /** This workspace's own storage folder, as a real path. It need not exist. */
+  storageDir: string;
+  home: string;
+  /** The real paths of the workspace's folders. */
+  folders(): string[];
+  settings(): Settings;
+  /** A setting that names a command, as it stands for one folder. Nothing if it is empty. */
+  commandSetting(
+    name: 'checks.command' | 'worktree.setupCommand',
+    folder: string,
+  ): { command: string; byRepository: boolean } | undefined;
+  permissionSettings(folder: string): { user: RuleLists; repository: RuleLists };
+  /** Adds them to the user's own settings. */
+  saveAllowRules(rules: string[]): Promise<void>;
+  /** Files of settings that may lie in the workspace under any name. */
+  settingsFiles(): string[];
+  endpoint(): Promise<Endpoint>;
+  /** The user's files, behind their unsaved buffers. */
+  store: FileStore;
+  /** The bundles that run in processes of their own. */
+  scripts: Record<'worker' | 'copier' | 'sandbox', string>;
+  ripgrep: string;
+  /** Tells the user of trouble that no call is waiting to hear of. */
+  warn(message: string): void;
+}

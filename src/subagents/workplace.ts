@@ -1,0 +1,87 @@
+import { mkdir } from 'node:fs/promises';
+import { join, relative, resolve } from 'node:path';
+import type { Approver } from '../agent/tool.ts';
+import { statIfPresent } from '../files/store.ts';
+import { addWorktree } from '../git/worktree.ts';
+import { guardFor } from '../guard/index.ts';
+import type { GuardParts } from '../guard/post.ts';
+import type { Gate, Site } from '../tools/place.ts';
+import type { Furnisher, Furnishing } from './furnisher.ts';
+import { outputOwnerOf, postInCheckout, postInWorktree } from './places.ts';
+import { hasWorktree, pendingProposal, type Run } from './run.ts';
+
+/** Where a run works for one round, and what stands guard over it. */
+export interface Workplace {
+  site: Site;
+  approve: Approver;
+  gate: Gate;
+  checkOut(): Promise<void>;
+  /** What the user should know of how its worktree was made. */
+  notices: Set<string>;
+  dispose(): Promise<void>;
+}
+
+/** Dependencies are copied only for a run that needs them: at its first command, or when it asks to read one. */
+export function workplaceOf(run: Run, parts: GuardParts & { furnisher: Furnisher }, signal: AbortSignal): Workplace {
+  const { platform, furnisher } = parts;
+  const { id, title, folder, placement, rights } = run;
+  const readOnly = !rights.tools.some((tool) => tool === 'Edit' || tool === 'Write');
+  const post = placement
+    ? { ...postInWorktree(platform, run, placement, signal), readOnly }
+    : { ...postInCheckout(platform, outputOwnerOf(run), [folder], signal), run: { id, title }, readOnly };
+  const guard = guardFor(parts, post);
+  const { site } = post;
+  const notices = new Set<string>();
+  let untold: string[] = [];
+  let furnishing: Promise<Furnishing> | undefined;
+  const furnish = (): Promise<Furnishing> => {
+    furnishing ??= furnisher.furnish(guard, folder).then(
+      (done) => {
+        untold = done.notices;
+        for (const notice of done.notices) notices.add(notice);
+        return done;
+      },
+      (error) => {
+        furnishing = undefined;
+        throw error;
+      },
+    );
+    return furnishing;
+  };
+  const isDependency = (path: string): boolean => {
+    if (!placement || statIfPresent(path)) return false;
+    const name = relative(placement.worktreePath, path);
+    const { repository } = placement;
+    return (
+      !!statIfPresent(join(repository.root, name)) &&
+      /(^|[\\/])(node_modules|site-packages|\.?venv)([\\/]|$)/.test(name)
+    );
+  };
+
+  return {
+    site,
+    notices,
+    dispose: guard.dispose,
+    async approve(action, call) {
+      const verdict = await guard.approve(action, call);
+      if (verdict.allowed && action.kind === 'read' && isDependency(resolve(site.cwd, action.path))) await furnish();
+      return verdict;
+    },
+    gate: {
+      withheld: guard.withheld,
+      closeShell: guard.closeShell,
+      async openShell({ command, timeoutMs }) {
+        const { env } = await furnish();
+        return { ...(await guard.openShell({ command, timeoutMs })), env, notices: untold.splice(0) };
+      },
+    },
+    async checkOut() {
+      if (!placement) return;
+      const proposal = pendingProposal(run);
+      if (!proposal || !hasWorktree(placement))
+        await addWorktree(placement.repository, placement.worktreePath, proposal?.head ?? placement.start, signal);
+      await mkdir(site.cwd, { recursive: true });
+      for (const notice of await furnisher.include(post)) notices.add(notice);
+    },
+  };
+}
