@@ -2,7 +2,7 @@ import type { Action, CallSummary, Verdict } from '../agent/tool.ts';
 import { judgeCommand } from '../permissions/commands.ts';
 import { judgeAgent, judgeHost, judgeTool } from '../permissions/names.ts';
 import type { Anchors } from '../permissions/path-patterns.ts';
-import { pathJudge } from '../permissions/paths.ts';
+import { type Access, pathJudge } from '../permissions/paths.ts';
 import { type Rules, type Ruling, strictest } from '../permissions/rules.ts';
 import { runsByItself } from '../permissions/self-running.ts';
 import type { Subject } from '../permissions/suggest.ts';
@@ -21,6 +21,8 @@ export interface Case {
   mode: Settings['permissionMode'];
   /** It is done in a worktree, from which nothing reaches the user but by Accept. */
   inCopy: boolean;
+  /** The user has just asked for this very thing. */
+  asked?: boolean;
 }
 
 /** Whether an action goes ahead, is refused, or is the user's to decide. */
@@ -48,15 +50,19 @@ export async function decide(given: Case, rules: Rules): Promise<Verdict | { ask
     kind === 'read' ||
     kind === 'agent' ||
     (kind === 'edit' && (inCopy || mode === 'acceptEdits')) ||
-    (kind === 'command' && inCopy && action.sandbox === 'inside');
+    (kind === 'command' && ((inCopy && action.sandbox === 'inside') || (given.asked && action.sandbox !== 'missing')));
   return isFree ? { allowed: true } : { ask: true };
 }
 
-async function rulingOn({ action, call, subject, anchors }: Case, rules: Rules): Promise<Ruling | undefined> {
+async function rulingOn({ action, call, subject, anchors, inCopy }: Case, rules: Rules): Promise<Ruling | undefined> {
   const ofCall = call && judgeTool(rules, call.name, call.input);
   switch (subject?.kind) {
-    case 'command':
-      return strictest(ofCall, await judgeCommand(rules, subject.command, { ...anchors, ...subject }));
+    case 'command': {
+      const isInside = action.kind === 'command' && action.sandbox === 'inside';
+      // In the user's folder, a file that does not exist yet is not protected from being made.
+      const confined: Access[] = !isInside ? [] : inCopy ? ['read', 'write'] : ['read'];
+      return strictest(ofCall, await judgeCommand(rules, subject.command, { ...anchors, ...subject, confined }));
+    }
     case 'host':
       return judgeHost(rules, subject.host);
     case 'read':

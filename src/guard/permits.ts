@@ -1,6 +1,6 @@
 import { join, relative, resolve } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
-import type { Action, CallSummary, Verdict } from '../agent/tool.ts';
+import type { Action, Verdict } from '../agent/tool.ts';
 import { isInside } from '../files/paths.ts';
 import { normalHost } from '../permissions/names.ts';
 import { joinRules } from '../permissions/rules.ts';
@@ -11,8 +11,7 @@ import type { GuardParts, Post } from './post.ts';
 
 const PATHS_PER_TICK = 1000;
 
-interface Asking {
-  call?: CallSummary;
+interface Asking extends Pick<Case, 'call' | 'asked'> {
   note?: string;
   signal?: AbortSignal;
 }
@@ -27,10 +26,11 @@ export class Permits {
     private readonly post: Post,
   ) {}
 
-  async approve(action: Action, { call, note, signal = this.post.signal }: Asking = {}): Promise<Verdict> {
+  async approve(action: Action, asking: Asking = {}): Promise<Verdict> {
+    const { note, signal = this.post.signal } = asking;
     const { approvals, rulebook } = this.parts;
     const settled = async (): Promise<Verdict | Pick<Question, 'note'>> => {
-      const given = this.#caseOf(action, call);
+      const given = this.#caseOf(action, asking);
       const decision = await decide(given, (await rulebook.rulesFor(given.anchors.project)).rules);
       if (!('ask' in decision)) return decision;
       const isAnswered =
@@ -44,7 +44,7 @@ export class Permits {
       run: this.post.run,
       action,
       note: [first.note, note].filter(Boolean).join(' ') || undefined,
-      ...(await this.#alwaysFor(this.#caseOf(action, call))),
+      ...(await this.#alwaysFor(this.#caseOf(action, asking))),
       reconsider: () => settled().then((now) => ('allowed' in now ? now : undefined)),
     };
     const verdict = await approvals.ask(question, signal);
@@ -91,12 +91,20 @@ export class Permits {
       : {};
   }
 
-  #caseOf(action: Action, call: CallSummary | undefined): Case {
+  #caseOf(action: Action, { call, asked }: Asking): Case {
     const { platform, rulebook } = this.parts;
     const subject = this.#subjectOf(action);
     const about = subject && 'real' in subject ? subject.real : this.#original(this.post.site.cwd);
     const anchors = { project: rulebook.projectOf(about), home: platform.home };
-    return { action, call, subject, anchors, mode: platform.settings().permissionMode, inCopy: !!this.post.copy };
+    return {
+      action,
+      call,
+      asked,
+      subject,
+      anchors,
+      mode: platform.settings().permissionMode,
+      inCopy: !!this.post.copy,
+    };
   }
 
   #subjectOf(action: Action): Subject | undefined {

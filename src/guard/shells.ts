@@ -36,9 +36,13 @@ export class Shells {
       kind: 'command',
       command,
       cwd: site.cwd,
-      sandbox: asked && way === 'off' ? 'inside' : way,
+      sandbox: way,
     } as const;
-    const verdict = await this.permits.approve(action, { note, call: { name: 'Bash', input: { timeout: timeoutMs } } });
+    const verdict = await this.permits.approve(action, {
+      note,
+      asked,
+      call: { name: 'Bash', input: { timeout: timeoutMs } },
+    });
     if (!verdict.allowed) throw new Refusal(verdict.reason);
     const id = ++this.#lastId;
     if (way !== 'inside') return { id };

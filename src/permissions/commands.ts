@@ -1,7 +1,7 @@
 import { isAbsolute, join, resolve } from 'node:path';
 import { allowsPart, restrictionOn } from './command-patterns.ts';
 import { type Anchors, destinationOf } from './path-patterns.ts';
-import { type JudgedPaths, type PathJudge, pathJudge } from './paths.ts';
+import { type Access, type JudgedPaths, type PathJudge, pathJudge } from './paths.ts';
 import { type Rule, type Rules, type Ruling, rulesFor, rulingOf, strictest } from './rules.ts';
 import type { FileUse, Part, Script } from './shell/index.ts';
 import type { Word } from './shell/words.ts';
@@ -11,6 +11,8 @@ export interface CommandPlace extends Anchors {
   cwd: string;
   /** It is to run outside the sandbox, which only `Unsandboxed(…)` rules can allow. */
   outside?: boolean;
+  /** The sandbox keeps it from such uses of files as would ask, whatever the answer, so those are not asked about. */
+  confined?: Access[];
 }
 
 // Each takes calls to the disk. Files past these limits are judged as if their names were unknown.
@@ -52,12 +54,17 @@ export async function judgeCommand(rules: Rules, command: string, place: Command
   const restriction = strictest(
     rulingOf('deny', first(deny, matches)),
     rulingOf('ask', first(ask, matches)),
-    ...files.map(({ ruling }) => (ruling?.verdict === 'allow' ? undefined : ruling)),
+    ...files.map(({ access, ruling }) =>
+      ruling?.verdict === 'deny' || (ruling?.verdict === 'ask' && !place.confined?.includes(access))
+        ? ruling
+        : undefined,
+    ),
     rulingOf('ask', first([...deny, ...ask], mayMatch)),
   );
   if (restriction || script.isOpaque) return restriction;
   if (bare(allow)) return rulingOf('allow', bare(allow));
-  if (script.isIntricate || files.some(({ access, ruling }) => access === 'write' && !ruling)) return undefined;
+  if (script.isIntricate || files.some(({ access, ruling }) => access === 'write' && ruling?.verdict !== 'allow'))
+    return undefined;
   const allowers = script.parts.map((part) => allowerOf(allow, part));
   return allowers.every(Boolean) ? rulingOf('allow', allowers[0]) : undefined;
 }

@@ -80,7 +80,7 @@ describe('the chat', () => {
     });
     const reply = rig.api.chat('Hi');
     const { id, action } = await until(() => rig.asked[0]);
-    assert.deepEqual(action, { kind: 'edit', path: 'a.txt', diff: '@@ line 1 @@\n-one\n+two\n' });
+    assert.deepEqual(action, { kind: 'edit', given: 'a.txt', path: 'a.txt', diff: '@@ line 1 @@\n-one\n+two\n' });
     assert.equal(rig.read('a.txt'), 'one\n');
     put(rig.folder, { 'a.txt': 'mine\none\n' });
     rig.host.approvals.answer(id, { allowed: true });

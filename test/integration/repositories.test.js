@@ -22,7 +22,7 @@ describe('no work is lost', () => {
 
   it('when a file is renamed to another case on a disk that ignores case', async () => {
     const { run, api, folder, read } = await open();
-    const { id } = await run('git mv a.txt A.txt');
+    const { id } = await run('mv a.txt A.txt');
     // A second name for the same file is how such a disk answers.
     if (!existsSync(join(folder, 'A.txt'))) linkSync(join(folder, 'a.txt'), join(folder, 'A.txt'));
     const { ino } = statSync(join(folder, 'a.txt'));
@@ -33,7 +33,7 @@ describe('no work is lost', () => {
   });
 
   it('when a subagent stops tracking a file', async () => {
-    const { run } = await open();
+    const { run } = await open({ settings: { sandbox: false } });
     assert.deepEqual((await run('git rm -q --cached a.txt; echo a.txt > .gitignore')).files, ['.gitignore']);
   });
 

@@ -17,6 +17,7 @@ describe('a subagent', () => {
     Object.assign(process.env, { ANTHROPIC_API_KEY: DUMMY_KEY, UNDER_ANOTHER_NAME: `Bearer ${DUMMY_KEY}` });
     try {
       const { api } = await openHost({
+        settings: { sandbox: false },
         script: parts({ T: [[bash('echo $PPID; ps -o ppid= -p $PPID; ps eww -p $PPID; env')], echo] }),
       });
       const results = await Promise.all([api.spawnSubagent({ task: 'T' }), api.spawnSubagent({ task: 'T' })]);
@@ -57,7 +58,10 @@ describe('a subagent', () => {
   it('still has changes after it commits them', async () => {
     const commit =
       'git add -A && git -c user.name=a -c user.email=a@example.invalid commit -qm work && git status --porcelain';
-    const rig = await openHost({ script: parts({ T: [[write('b.txt'), bash(commit)], echo] }) });
+    const rig = await openHost({
+      settings: { sandbox: false },
+      script: parts({ T: [[write('b.txt'), bash(commit)], echo] }),
+    });
     const result = await rig.api.spawnSubagent({ task: 'T' });
     assert.deepEqual(
       [result.output, result.hasChanges, result.files],
@@ -132,10 +136,15 @@ describe('a subagent', () => {
     assert.deepEqual([result.hasChanges, rig.asked], [false, []]);
   });
 
-  it('edits its worktree freely, asks before a command, and cannot reach the checkout', async () => {
+  it('edits its worktree freely, asks before a command that has no sandbox, and cannot reach the checkout', async () => {
     const folder = makeRepository({ 'a.txt': 'one\n' });
     const calls = [write('b.txt'), write(join(folder, 'a.txt')), write('.git', 'gitdir: /'), bash('touch c.txt')];
-    const rig = await openHost({ folder, manual: true, script: parts({ T: [calls, echo] }) });
+    const rig = await openHost({
+      folder,
+      manual: true,
+      settings: { sandbox: false },
+      script: parts({ T: [calls, echo] }),
+    });
     const running = rig.api.spawnSubagent({ task: 'T' });
     const { id, action } = await until(() => rig.asked[0]);
     assert.equal(action.command, 'touch c.txt');

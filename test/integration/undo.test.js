@@ -91,7 +91,15 @@ describe('a host that is killed at each step', () => {
       'import.meta.dirname': JSON.stringify(import.meta.dirname),
       'import.meta.url': JSON.stringify(import.meta.url),
     };
-    buildSync({ entryPoints, outfile: doomed, bundle: true, platform: 'node', define, logLevel: 'error' });
+    buildSync({
+      entryPoints,
+      outfile: doomed,
+      bundle: true,
+      platform: 'node',
+      mainFields: ['module', 'main'],
+      define,
+      logLevel: 'error',
+    });
   });
   afterEach(closeHosts);
 
