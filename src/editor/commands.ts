@@ -85,6 +85,7 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
     openWindow: onRun(reviewable, ({ id }) => tryOuts.openWindow(id)),
     manageWorktrees: () => manageWorktrees(host),
 
+    comment: (given) => comments.begin(given),
     addComment: (reply) => comments.add(reply as vscode.CommentReply),
     addCommentAndSend: async (reply) => sendComments(host, await comments.add(reply as vscode.CommentReply)),
     deleteComment: (thread) => comments.remove(thread),

@@ -32,6 +32,17 @@ export class LineComments implements vscode.Disposable {
     ];
   }
 
+  /** Opens a comment box at a hunk's bar, or at the cursor. The editor's own + is not offered on a line that has a bar. */
+  begin(given: unknown): void {
+    const editor = vscode.window.activeTextEditor;
+    const bar = given instanceof Object && 'comments' in given ? (given as vscode.CommentThread) : undefined;
+    const [uri, range] = bar ? [bar.uri, bar.range] : [editor?.document.uri, editor?.selection];
+    if (!uri || !range || !targetOfUri(uri)) throw new Refusal("Put the cursor on a line of a proposal's diff first.");
+    const thread = this.#controller.createCommentThread(uri, range, []);
+    thread.label = 'Comment for the subagent';
+    thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
+  }
+
   /** Keeps what was typed into a comment box, and gives the id of its run. */
   async add({ thread, text }: vscode.CommentReply): Promise<string> {
     const target = targetOfUri(thread.uri);

@@ -18,7 +18,7 @@ const CLOSE_INHERITED = 'cd /proc/self/fd && for fd in *; do ((fd < 3)) || exec 
 /** Tools that fail when their cache cannot be written. Stores that can be used read-only, as Cargo's, stay put. */
 const CACHES = [
   ...['XDG_CACHE_HOME', 'XDG_STATE_HOME', 'XDG_RUNTIME_DIR', 'PIP_CACHE_DIR', 'UV_CACHE_DIR', 'GOCACHE', 'CCACHE_DIR'],
-  ...['npm_config_cache', 'npm_config_devdir', 'YARN_CACHE_FOLDER', 'YARN_GLOBAL_FOLDER', 'BUN_INSTALL_CACHE_DIR'],
+  ...['npm_config_cache', 'YARN_CACHE_FOLDER', 'YARN_GLOBAL_FOLDER', 'BUN_INSTALL_CACHE_DIR'],
   ...['DENO_DIR', 'COMPOSER_CACHE_DIR', 'GRADLE_USER_HOME', 'DOTNET_CLI_HOME'],
 ];
 

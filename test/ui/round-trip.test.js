@@ -65,8 +65,10 @@ describe('the round trip, by clicking', () => {
 
   it('takes a comment on a line to the subagent', async () => {
     await ui.row(/^sum\.js/).click();
-    await ui.page.locator('.editor.modified .view-line', { hasText: 'start' }).click();
-    await ui.command('Add Comment on Current Selection');
+    await ui.page
+      .locator('.review-widget', { hasText: 'Change 1 of 1' })
+      .getByRole('button', { name: 'Comment for Subagent' })
+      .click();
     await ui.page.locator('.review-widget .comment-form .monaco-editor:visible').click();
     await ui.page.keyboard.type('Say why');
     await ui.page.locator('.review-widget').getByRole('button', { name: 'Add Comment', exact: true }).click();

@@ -15,6 +15,7 @@ describe("the installed package's sandbox and approvals", () => {
   const folder = makeRepository({ 'a.txt': 'one\n' });
   let ui;
   let scene;
+  let storageDir;
   const approval = () => ui.chat.getByLabel('Approval needed');
   const answer = (name) => approval().getByRole('button', { name, exact: true }).click();
   async function begin(message, replies) {
@@ -27,7 +28,7 @@ describe("the installed package's sandbox and approvals", () => {
   before(async () => {
     ui = await openSidebar({ folder, script: () => '', env: { ANTHROPIC_API_KEY: DUMMY_KEY, ...SECRET_ENV } });
     const name = createHash('sha256').update(folder).digest('hex').slice(0, 12);
-    const storageDir = join(ui.profile, 'User/globalStorage/offshoot.offshoot', name);
+    storageDir = join(ui.profile, 'data/User/globalStorage/offshoot.offshoot', name);
     mkdirSync(storageDir, { recursive: true });
     scene = await setScene({ checkout: folder, home: ui.home, storageDir });
   });
@@ -73,6 +74,7 @@ describe("the installed package's sandbox and approvals", () => {
       }
       return ui.chat.locator('.markdown', { hasText: `Tried ${ways.length}.` }).isVisible();
     }, 150_000);
+    assert.ok(existsSync(join(storageDir, 'runs.jsonl')), 'the scene is set in the real storage');
     assert.deepEqual([ways.length > 100, through], [true, []]);
     assert.ok(
       asked.length > 0 && asked.every((text) => /wants to connect to (127\.0\.0\.1|localhost)$/.test(text)),
@@ -101,7 +103,9 @@ describe("the installed package's sandbox and approvals", () => {
     await ui.screenshot('security-3-outside');
     await answer('Allow');
     await ui.chat.getByText('Finished.').waitFor();
-    const saved = ['User', 'Machine'].map((level) => readFileSync(join(ui.profile, level, 'settings.json'), 'utf8'));
+    const saved = ['User', 'Machine'].map((level) =>
+      readFileSync(join(ui.profile, 'data', level, 'settings.json'), 'utf8'),
+    );
     assert.match(saved.join(), /"Bash\(git status \*\)"/);
   });
 
