@@ -45,7 +45,12 @@ export type ToolResultEvent = z.infer<typeof ToolResult>;
 /** What a transcript stores. The model's history and the chat are both folds over these. */
 export const TranscriptEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('opened'), system: z.string(), tools: z.array(ToolSpec) }),
-  z.object({ type: z.literal('turn_started'), window: z.string() }),
+  z.object({
+    type: z.literal('turn_started'),
+    window: z.string(),
+    /** What it is to be told once it is out of the queue, kept here in case it never gets that far. */
+    brief: z.array(Input).optional(),
+  }),
   Input,
   z.object({ type: z.literal('reply'), blocks: z.array(ReplyBlock), cut: z.boolean().optional() }),
   ToolResult,

@@ -12,6 +12,7 @@ import {
 } from '../files/store.ts';
 import { mergeAsStored } from '../git/renormalize.ts';
 import type { Checkout } from '../git/run.ts';
+import { MAX_PROPOSED_BYTES } from '../git/snapshot.ts';
 import { notCheckedOut } from '../git/sparse.ts';
 import { type ChangedFile, readEntries } from '../git/trees.ts';
 import { CONFLICT, mergeFile } from './merge.ts';
@@ -93,7 +94,9 @@ export function planner(
     const path = join(root, name);
     // A name that is not UTF-8 cannot be given to the disk as it was.
     if (name.includes('\ufffd') || (await isBlocked(root, path, deleted))) return CONFLICT;
-    const before = isOldName(path) ? undefined : await store.read(path);
+    const before = isOldName(path)
+      ? undefined
+      : await store.read(path, Math.max(MAX_PROPOSED_BYTES, base?.bytes.length ?? 0));
     if (hidden && !before) return head ? { path, after: head } : CONFLICT;
     let after = await mergeFile(base, head, before);
     if (after === CONFLICT) after = (await mergeAsStored(checkout, name, { base, head, present: before })) ?? CONFLICT;

@@ -1,4 +1,5 @@
-import { resolve } from 'node:path';
+import { readdir, rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
 import { deleteBranch, findBranch, type Repository, updateRefs } from '../git/repository.ts';
@@ -98,6 +99,21 @@ export async function retire({ repository, worktreePath }: Holder, proposal: Pro
   if (proposal) await deleteBranch(repository, proposal.branch);
   // Last, so that after a crash the folder shows that the rest is still to do.
   await removeWorktree(repository, worktreePath);
+}
+
+/** Removes the locks on a run's own refs and worktree, which git leaves if it is killed along with its window. */
+export async function unlock({ id, repository, worktreePath }: Holder): Promise<void> {
+  const refs = (folder: string): string => join(repository.commonDir, 'refs', folder);
+  const places: [string, string][] = [
+    [worktreeAt(repository, worktreePath).gitDir, '.lock'],
+    [refs(`offshoot/${id}`), '.lock'],
+    [refs('heads/offshoot'), `-${id}.lock`],
+    [refs('heads'), `-${id}.lock`],
+  ];
+  for (const [folder, ending] of places) {
+    for (const name of await readdir(folder).catch(() => []))
+      if (name.endsWith(ending)) await rm(join(folder, name), { force: true });
+  }
 }
 
 /** Lets git collect the two commits. */

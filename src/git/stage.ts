@@ -1,7 +1,7 @@
 import { copyFile, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
-import { dirname } from 'node:path/posix';
-import { statIfPresent } from '../files/store.ts';
+import { basename, dirname } from 'node:path/posix';
+import { isDraft, statIfPresent } from '../files/store.ts';
 import { providedIn } from './provided.ts';
 import { type Checkout, git, nulTerminated, runGit } from './run.ts';
 import { withScratch } from './scratch.ts';
@@ -103,7 +103,7 @@ async function stageFiles(
   const isProvided = (path: string): boolean => path !== '.' && (provided.has(path) || isProvided(dirname(path)));
   const others = untracked.filter((path) => isOwn(path) && !isProvided(readable(path).replace(/\/$/, '')));
   const repositories = others.filter((path) => path.endsWith('/'));
-  const files = others.filter((path) => !path.endsWith('/'));
+  const files = others.filter((path) => !path.endsWith('/') && !isDraft(basename(path)));
   const inside = options.flattenRepositories
     ? await Promise.all(repositories.map((path) => filesOf(checkout, path)))
     : [];

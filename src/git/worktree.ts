@@ -68,7 +68,11 @@ export async function removeWorktree(repository: Repository, path: string): Prom
 /** Has git forget a worktree, which frees its branch. Its folder stays. */
 export async function unregisterWorktree(repository: Repository, path: string): Promise<void> {
   const { gitDir } = worktreeAt(repository, path);
-  if (statIfPresent(gitDir)) await inTurn(repository, () => rm(gitDir, THOROUGHLY));
+  if (!statIfPresent(gitDir)) return;
+  await inTurn(repository, async () => {
+    // The index first, so that what a crash leaves is not taken for whole. Without `gitdir`, git passes the rest over.
+    for (const name of ['index', 'gitdir', '.']) await rm(join(gitDir, name), THOROUGHLY);
+  });
 }
 
 /** Deletes what a window that closed too soon left in the trash. */

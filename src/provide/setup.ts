@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { isInside, realPath } from '../files/paths.ts';
@@ -21,32 +21,32 @@ export interface SetupOptions {
   run(env: Record<string, string>): Promise<{ ok: boolean; output: string }>;
 }
 
-const running = new Map<string, Promise<string[]>>();
+const queues = new Map<string, Promise<unknown>>();
 
-/**
- * Runs the set-up command once in a worktree, and keeps what it does out of the changes. Nothing else may write to
- * the worktree meanwhile, since that would be taken for the command's doing. Resolves to notices.
- */
-export async function runSetup(options: SetupOptions): Promise<string[]> {
+/** For a write to the worktree that its agent does not wait for, which could be taken for the set-up command's doing. */
+export function apartFromSetup<T>({ gitDir }: Repository, work: () => Promise<T>): Promise<T> {
+  const done = (queues.get(gitDir) ?? Promise.resolve()).then(work, work).finally(() => {
+    if (queues.get(gitDir) === done) queues.delete(gitDir);
+  });
+  queues.set(gitDir, done);
+  return done;
+}
+
+/** Runs the set-up command once in a worktree, and keeps what it does out of the changes. Resolves to notices. */
+export function runSetup(options: SetupOptions): Promise<string[]> {
   const done = join(options.worktree.gitDir, 'offshoot-set-up');
-  const earlier = running.get(done);
-  if (earlier) return earlier.then(() => []);
-  if (existsSync(done)) return [];
-  const work = setUp(options);
-  running.set(done, work);
-  try {
-    const notices = await work;
+  return apartFromSetup(options.worktree, async () => {
+    if (existsSync(done)) return [];
+    const notices = await setUp(options);
     writeFileSync(done, '');
     return notices;
-  } finally {
-    running.delete(done);
-  }
+  });
 }
 
 async function setUp({ origin, worktree, run }: SetupOptions): Promise<string[]> {
   provideScript(origin, worktree);
   const { tree: before } = await writeWorktree(worktree, 'HEAD');
-  const deleted = (await diffTrees(worktree, 'HEAD', before)).filter(({ after }) => !after).map(({ path }) => path);
+  writeFileSync(underWayIn(worktree), before);
   const notices: string[] = [];
   try {
     const { ok, output } = await run({
@@ -56,12 +56,31 @@ async function setUp({ origin, worktree, run }: SetupOptions): Promise<string[]>
     });
     if (!ok) notices.push(`The worktree's set-up command failed.\n${output.trim().slice(-MAX_OUTPUT_CHARS)}`.trim());
   } finally {
+    notices.push(...(await undoSetup(worktree)));
+  }
+  return notices;
+}
+
+/** Holds the tree that the worktree had before the command, until what the command did has been taken back. */
+function underWayIn({ gitDir }: Repository): string {
+  return join(gitDir, 'offshoot-setting-up');
+}
+
+/** Takes a set-up command's doings out of the changes, if a crash has left that undone. Resolves to notices. */
+export async function undoSetup(worktree: Repository): Promise<string[]> {
+  const record = underWayIn(worktree);
+  try {
+    const before = existsSync(record) && readFileSync(record, 'utf8');
+    if (!before) return [];
+    const deleted = (await diffTrees(worktree, 'HEAD', before)).filter(({ after }) => !after).map(({ path }) => path);
     const restored = await undo(worktree, before, new Set(deleted));
     // Putting back a .gitignore can bring more new files into view.
     if (restored.length > 0) await undo(worktree, before, new Set(deleted));
-    notices.push(...noticeOf("The worktree's set-up command changed these files, which were put back", restored));
+    return noticeOf("The worktree's set-up command changed these files, which were put back", restored);
+  } finally {
+    // Even after a failure: a later try would take the agent's work since for the command's.
+    rmSync(record, { force: true });
   }
-  return notices;
 }
 
 /** A script that git ignores is not in the worktree yet. */

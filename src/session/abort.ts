@@ -10,6 +10,11 @@ export const INTERRUPTED: Ending = {
   reason: 'Interrupted when the window closed or reloaded.',
   interrupted: true,
 };
+export const ORPHANED: Ending = {
+  status: 'cancelled',
+  reason: 'Interrupted when the process of the subagent that started it ended.',
+  interrupted: true,
+};
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
@@ -22,7 +27,8 @@ export function wideController(): AbortController {
 
 /** Passes on an abort from above, which may be a caller's own signal with any reason. Returns what undoes it. */
 export function abortWith(controller: AbortController, signal: AbortSignal | undefined): () => void {
-  const stop = (): void => controller.abort(signal?.reason === INTERRUPTED ? INTERRUPTED : STOPPED);
+  const stop = (): void =>
+    controller.abort([INTERRUPTED, ORPHANED].find((ending) => ending === signal?.reason) ?? STOPPED);
   if (signal?.aborted) stop();
   signal?.addEventListener('abort', stop);
   return () => signal?.removeEventListener('abort', stop);

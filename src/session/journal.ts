@@ -6,6 +6,7 @@ import { statIfPresent } from '../files/store.ts';
 import { withoutSecrets } from './secrets.ts';
 
 const VERSION = 1;
+const RETRY_MS = 1000;
 const Header = z.object({ offshoot: z.string(), version: z.number() });
 
 export interface JournalOptions<Event> {
@@ -24,7 +25,8 @@ export class Journal<Event> {
   #endsInMidLine = false;
   /** Lines already applied here that have not yet been read back from the file. */
   readonly #unconfirmed: string[] = [];
-  #failing = false;
+  /** Set while there are lines that could not be written. */
+  #retry: NodeJS.Timeout | undefined;
 
   constructor(private readonly options: JournalOptions<Event>) {}
 
@@ -42,7 +44,7 @@ export class Journal<Event> {
     }
   }
 
-  /** The event takes effect even if the disk is full; it is written with the next one that succeeds. */
+  /** The event takes effect even if the disk is full; it is written once there is room. */
   append(given: Event): void {
     const event = withoutSecrets(given);
     this.catchUp();
@@ -54,6 +56,8 @@ export class Journal<Event> {
   #flush(): void {
     const { file, kind, warn } = this.options;
     try {
+      // A write that failed may have got part of the way.
+      if (this.#retry) this.catchUp();
       if (this.#offset === 0) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
       if (this.#endsInMidLine) {
         appendFileSync(file, '\n');
@@ -61,10 +65,11 @@ export class Journal<Event> {
       }
       const header = this.#offset === 0 ? [JSON.stringify({ offshoot: kind, version: VERSION })] : [];
       appendFileSync(file, `${[...header, ...this.#unconfirmed].join('\n')}\n`, { mode: 0o600 });
-      this.#failing = false;
+      clearInterval(this.#retry);
+      this.#retry = undefined;
     } catch (error) {
-      if (!this.#failing) warn(`Offshoot cannot save its history, and will keep trying: ${messageOf(error)}`);
-      this.#failing = true;
+      if (!this.#retry) warn(`Offshoot cannot save its history, and will keep trying: ${messageOf(error)}`);
+      this.#retry ??= setInterval(() => this.#flush(), RETRY_MS).unref();
     }
   }
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { addCharges } from '../agent/budget.ts';
-import { type Charge, type LiveEvent, TranscriptEvent } from '../agent/events.ts';
+import { type Charge, type InputEvent, type LiveEvent, TranscriptEvent } from '../agent/events.ts';
 import { applyToHistory, emptyHistory } from '../agent/history.ts';
 import { callsOf, textOf } from '../agent/messages.ts';
 import { Journal } from './journal.ts';
@@ -54,6 +54,18 @@ export class Transcript {
     } else {
       this.#journal.append(event);
     }
+  }
+
+  /** The stored events of the last turn, from its start. */
+  lastTurn(): TranscriptEvent[] {
+    return this.#stored.slice(this.#stored.findLastIndex(({ type }) => type === 'turn_started'));
+  }
+
+  /** What the last turn was started with, and has not been told. */
+  unread(): InputEvent[] {
+    const [start, ...events] = this.lastTurn();
+    const told = new Set(events.flatMap((event) => (event.type === 'input' ? event.text : [])));
+    return (start?.type === 'turn_started' && start.brief?.filter(({ text }) => !told.has(text))) || [];
   }
 
   /** The events that bring a new view up to the present. */

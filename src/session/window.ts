@@ -53,6 +53,7 @@ export class WindowLease {
 
   release(): void {
     clearInterval(this.#heartbeat);
+    this.#heartbeat = undefined;
     rmSync(join(this.folder, this.id), { force: true });
   }
 

@@ -4,6 +4,7 @@ import { moveBase, type Proposal } from '../changes/proposal.ts';
 import { diskStore, type FileStore } from '../files/store.ts';
 import { type ChangedFile, commitEntries, diffTrees } from '../git/trees.ts';
 import { worktreeAt } from '../git/worktree.ts';
+import { apartFromSetup } from '../provide/setup.ts';
 import type { Ledger } from './ledger.ts';
 import { grownFrom, takenInto } from './lineage.ts';
 import { chosenFiles, type Pending, type Proposals, pendingOf } from './proposals.ts';
@@ -39,7 +40,8 @@ export class Accepts {
   mergeInto({ repository, worktreePath }: Placement, id: string): Promise<Accepted> {
     return this.proposals.withPending(id, async (found) => {
       const { files, base } = found.proposal;
-      const outcome = await applyFiles(worktreeAt(repository, worktreePath), diskStore(this.store.encodingOf), files);
+      const parent = worktreeAt(repository, worktreePath);
+      const outcome = await apartFromSetup(parent, () => applyFiles(parent, diskStore(this.store.encodingOf), files));
       if (outcome.conflicts.length > 0) return outcome;
       this.ledger.record({ type: 'accepted', id, files, base });
       await this.proposals.settle(found, 'merged');

@@ -1,12 +1,19 @@
 import { resolve } from 'node:path';
 import type { Ending } from '../agent/events.ts';
 import { messageOf } from '../agent/refusal.ts';
+import { unlock } from '../changes/proposal.ts';
+import { isInside, realPath } from '../files/paths.ts';
+import { statIfPresent } from '../files/store.ts';
+import { worktreeAt } from '../git/worktree.ts';
+import { undoSetup } from '../provide/setup.ts';
 import type { Transcript } from '../session/transcript.ts';
 import type { Ledger } from './ledger.ts';
 import { workingDirectoryOf } from './places.ts';
-import type { Progress } from './progress.ts';
+import { type Progress, writtenIn } from './progress.ts';
 import type { Proposals } from './proposals.ts';
-import type { Run } from './run.ts';
+import { hasWorktree, holderOf, type Run } from './run.ts';
+
+const DISK_FULL = /ENOSPC|EDQUOT|No space left on device|quota exceeded|disk is full/i;
 
 export interface Finish {
   run: Run;
@@ -23,15 +30,37 @@ export async function finishRound(ledger: Ledger, proposals: Proposals, finish: 
   let { ending } = finish;
   const notices = [...(finish.notices ?? [])];
   try {
-    const written = [...(progress?.written ?? [])].map((path) => resolve(workingDirectoryOf(run), path));
+    const { placement } = run;
+    if (placement && !progress) await unlock(holderOf(run, placement));
+    if (placement && hasWorktree(placement))
+      notices.push(...(await undoSetup(worktreeAt(placement.repository, placement.worktreePath))));
+    const written = filesWritten(run, transcript);
     notices.push(...(await proposals.collect(run, { untouched: progress?.touched === false, written })));
   } catch (error) {
     const kept = `Its files could not be made into a proposal, and are kept in ${run.placement?.worktreePath}.`;
-    ending = { status: 'failed', reason: `${ending.reason ?? ''} ${kept} ${messageOf(error)}`.trim() };
+    ending = {
+      status: 'failed',
+      reason: `${ending.reason ?? ''} ${kept} ${messageOf(error)}`.trim(),
+      interrupted: ending.interrupted,
+    };
   }
+  if (DISK_FULL.test(ending.reason ?? '')) ending = { ...ending, interrupted: true };
   const { lastWords, usage } = transcript;
   const why = ending.status === 'completed' ? ending.reason : (ending.reason ?? 'It was stopped before it finished.');
   const output = [lastWords, why].filter(Boolean).join('\n\n');
   if (transcript.runningIn) transcript.emit({ type: 'turn_ended', ending });
   ledger.record({ type: 'ended', id: run.id, at: Date.now(), ending, output, usage, notices, unheard: !progress });
+}
+
+/** A call that never ran can name anything, so only what is a file in the worktree counts. */
+function filesWritten(run: Run, transcript: Transcript): string[] {
+  const folder = workingDirectoryOf(run);
+  return writtenIn(transcript).flatMap((name) => {
+    try {
+      const path = realPath(resolve(folder, name));
+      return isInside(folder, path) && statIfPresent(path)?.isFile() ? path : [];
+    } catch {
+      return [];
+    }
+  });
 }

@@ -1,14 +1,28 @@
+import * as z from 'zod';
 import { callsOf, type ToolCall } from '../agent/messages.ts';
 import { subjectOf } from '../session/labels.ts';
 import type { Transcript } from '../session/transcript.ts';
 import type { Ledger } from './ledger.ts';
 
+const FileInput = z.object({ file_path: z.string() });
+
 export interface Progress {
-  /** The paths that it gave to Write or Edit with success. */
-  written: Set<string>;
   /** Whether it ran anything that could change a file. */
   touched: boolean;
   dispose(): void;
+}
+
+/** The paths given to Write or Edit in the last turn, unless that failed. One with no result may have been written. */
+export function writtenIn(transcript: Transcript): string[] {
+  const events = transcript.lastTurn();
+  const failed = new Set(
+    events.flatMap((event) => (event.type === 'tool_result' && event.isError ? event.callId : [])),
+  );
+  const paths = events
+    .flatMap((event) => (event.type === 'reply' ? callsOf(event.blocks) : []))
+    .filter(({ id, name }) => (name === 'Write' || name === 'Edit') && !failed.has(id))
+    .flatMap(({ input }) => FileInput.safeParse(input).data?.file_path ?? []);
+  return [...new Set(paths)];
 }
 
 /** Keeps a run's present step and usage in the ledger up to date with its transcript. */
@@ -30,11 +44,10 @@ export function followProgress(ledger: Ledger, id: string, transcript: Transcrip
       progress.touched ||= ['Edit', 'Write', 'Bash', 'Agent'].includes(call.name);
       show(`${call.name} ${subjectOf(call.input)}`.trim());
     } else if (call && event.type === 'tool_result') {
-      if (event.diff !== undefined) progress.written.add((call.input as { file_path: string }).file_path);
       calls.delete(call.id);
       if (calls.size === 0) show('Thinking');
     }
   });
-  const progress: Progress = { written: new Set(), touched: false, dispose };
+  const progress: Progress = { touched: false, dispose };
   return progress;
 }

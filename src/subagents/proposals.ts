@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { keepLeftOut } from '../changes/left-out.ts';
-import { forget, type Proposal, propose, retire, workOf } from '../changes/proposal.ts';
+import { forget, type Proposal, propose, retire, unlock, workOf } from '../changes/proposal.ts';
 import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { type ChangedFile, patchBetween } from '../git/trees.ts';
@@ -124,6 +124,7 @@ export class Proposals {
     if (!proposal || !run.fate) return;
     const holder = holderOf(run, placement);
     if (statIfPresent(placement.worktreePath)) {
+      await unlock(holder);
       await retire(holder, proposal);
     } else if (Date.now() - (run.settledAt ?? 0) > KEEP_SETTLED_MS) {
       await Promise.all([forget(holder), this.receipts.forget(run)]);

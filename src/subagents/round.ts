@@ -9,7 +9,7 @@ import type { Tool } from '../agent/tool.ts';
 import { environmentNote } from '../context-engine/prompts.ts';
 import type { GuardParts } from '../guard/post.ts';
 import type { Model } from '../models/model.ts';
-import { STOPPED } from '../session/abort.ts';
+import { ORPHANED, STOPPED } from '../session/abort.ts';
 import { createStep } from '../session/step.ts';
 import { type Transcript, tellOnce } from '../session/transcript.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
@@ -137,7 +137,9 @@ export async function playRound(round: Round, parts: RoundServices): Promise<End
     });
     onForked(worker.pid);
     const ending = await worker.ended;
-    return signal.aborted && ending.status !== 'completed' ? signal.reason : ending;
+    if (signal.aborted && ending.status !== 'completed') return signal.reason;
+    if (ending.interrupted) controller.abort(ORPHANED);
+    return ending;
   } finally {
     controller.abort(STOPPED);
     await Promise.allSettled(underWay);

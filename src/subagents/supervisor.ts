@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { Account, type Budget, withDefaults } from '../agent/budget.ts';
 import type { Ending, InputEvent } from '../agent/events.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
@@ -9,7 +10,7 @@ import type { Model } from '../models/model.ts';
 import { abortAfter, abortWith, INTERRUPTED, STOPPED, wideController } from '../session/abort.ts';
 import type { Choices } from '../session/choices.ts';
 import type { Transcripts } from '../session/transcript.ts';
-import type { WindowLease } from '../session/window.ts';
+import { WindowLease } from '../session/window.ts';
 import { checked } from '../tools/define.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
 import type { Accepts } from './accepts.ts';
@@ -67,11 +68,14 @@ export class Supervisor {
   readonly #active = new Map<string, { round: Round; done: Promise<SubagentResult> }>();
   readonly #slots: Slots;
   readonly #points: StartingPoints;
+  /** Claimed while ending abandoned runs, so that two windows do not both do it. */
+  readonly #recovery: WindowLease;
   #closed = false;
 
   constructor(readonly parts: SupervisorParts) {
     this.#slots = new Slots(() => parts.platform.settings().maxConcurrent);
     this.#points = new StartingPoints(parts.platform, parts.ledger, parts.proposals, parts.rulebook);
+    this.#recovery = new WindowLease(join(parts.platform.storageDir, 'recovery'));
   }
 
   /** Like `start`, but a refusal is a failed result too. */
@@ -108,8 +112,9 @@ export class Supervisor {
     transcript.emit({ type: 'opened', system: systemPrompt, tools });
     // With no tools there is nothing to copy files for, unless it has to carry an earlier run's along.
     const inPlace = extras.inPlace || (granted.length === 0 && !earlier);
-    ledger.record({ type: 'created', id, createdAt: Date.now(), folder, scratch: extras.scratch, inPlace, ...config });
     const inputs: InputEvent[] = [{ type: 'input', from: 'user', text: firstMessage }];
+    this.#brief(id, inputs);
+    ledger.record({ type: 'created', id, createdAt: Date.now(), folder, scratch: extras.scratch, inPlace, ...config });
     return this.#launch(ledger.get(id), {
       caller,
       inputs,
@@ -159,6 +164,7 @@ export class Supervisor {
         options.text ??
         `${run.ending?.interrupted ? 'You were interrupted, so check what your last step left.' : 'You have a new budget.'} Carry on with the task.`,
     });
+    this.#brief(id, inputs);
     return this.#launch(run, { ...options, inputs, budget: withDefaults(options.budget, run.budget) });
   }
 
@@ -178,20 +184,40 @@ export class Supervisor {
 
   /** Ends the runs of windows that are gone, keeping their work. True while a live window still has some. */
   async recover(): Promise<boolean> {
-    const { ledger, proposals, lease, transcripts, engine } = this.parts;
-    ledger.catchUp();
-    for (const run of ledger.all()) {
-      if (!isActive(run) || lease.isAlive(run.window)) continue;
-      await finishRound(ledger, proposals, { run, transcript: transcripts.get(run.id), ending: INTERRUPTED });
-      engine.onSubagentEnded(resultOf(run));
+    const { ledger, lease } = this.parts;
+    const abandoned = (): Run[] => {
+      ledger.catchUp();
+      return ledger.all().filter((run) => isActive(run) && !lease.isAlive(run.window));
+    };
+    if (abandoned().length > 0) {
+      this.#recovery.claim();
+      try {
+        if (this.#recovery.others().length === 0) for (const run of abandoned()) await this.#endAbandoned(run);
+      } finally {
+        this.#recovery.release();
+      }
     }
     return ledger.all().some((run) => isActive(run) && run.window !== lease.id);
+  }
+
+  async #endAbandoned(run: Run): Promise<void> {
+    const { ledger, proposals, transcripts, engine } = this.parts;
+    const transcript = transcripts.get(run.id);
+    for (const input of transcript.unread()) transcript.emit(input);
+    await finishRound(ledger, proposals, { run, transcript, ending: INTERRUPTED });
+    engine.onSubagentEnded(resultOf(run));
   }
 
   #countSpawn(caller: Caller): void {
     if (this.#closed) throw new Refusal('The window is closing.');
     checkRoomFor(caller, 1);
     caller.spawns.used++;
+  }
+
+  /** Before the ledger hears of the round, so that no crash leaves one that does not know its task. */
+  #brief(id: string, brief: InputEvent[]): void {
+    const { transcripts, lease } = this.parts;
+    transcripts.get(id).emit({ type: 'turn_started', window: lease.claim(), brief });
   }
 
   #launch(run: Run, options: RoundOptions): Launch {
@@ -215,7 +241,6 @@ export class Supervisor {
       round.hostTools.push(nestedAgentTool.bind({ supervisor: this, caller: below, seat: round.seat }));
     }
     ledger.record({ type: 'queued', id: run.id, window, origin: caller.origin, budget });
-    round.transcript.emit({ type: 'turn_started', window });
     const done = this.#see(round, options);
     this.#active.set(run.id, { round, done });
     return { id: run.id, done };

@@ -1,5 +1,7 @@
 import * as z from 'zod';
+import { Refusal } from '../agent/refusal.ts';
 import { isInside, shortPath } from '../files/paths.ts';
+import { statIfPresent } from '../files/store.ts';
 import { defineTool } from './define.ts';
 import { page } from './output.ts';
 import type { Place } from './place.ts';
@@ -7,6 +9,8 @@ import { listFiles, ripgrep, type Scope, scopeOf } from './ripgrep.ts';
 import { openTextFile } from './text-file.ts';
 
 const PAGE_ROWS = 200;
+/** Ripgrep holds a whole line in memory, and a file may be one line. */
+const MAX_FILE_MB = 100;
 
 const MODES = {
   content: ['--line-number', '--max-columns=400', '--max-columns-preview'],
@@ -24,7 +28,8 @@ export const grep = defineTool({
   effect: 'read',
   description:
     'Search file contents with a ripgrep regular expression; escape literal brackets. ' +
-    'Gives `path:line:text`, sorted by path. Git-ignored and binary files are skipped, and so are likely secrets unless `path` names one.',
+    'Gives `path:line:text`, sorted by path. ' +
+    `Git-ignored and binary files and those over ${MAX_FILE_MB} MB are skipped, and so are likely secrets unless \`path\` names one.`,
   input: z.object({
     pattern: z.string().min(1),
     path: z.string().optional().describe('File or folder to search'),
@@ -38,7 +43,11 @@ export const grep = defineTool({
   async run(input, place: Place, context) {
     const mode = input.output_mode ?? 'content';
     const scope = await scopeOf(place, context, input.path ?? '.', input.glob);
+    const megabytes = Math.ceil((statIfPresent(scope.target)?.size ?? 0) / 2 ** 20);
+    if (megabytes > MAX_FILE_MB)
+      throw new Refusal(`${scope.target} is ${megabytes} MB, and the limit is ${MAX_FILE_MB} MB.`);
     const args = [
+      `--max-filesize=${MAX_FILE_MB}M`,
       ...MODES[mode],
       ...['--with-filename', '--no-heading', '--no-context-separator', '--crlf', `--context=${input['-C'] ?? 0}`],
       ...(input['-i'] ? ['--ignore-case'] : []),

@@ -10,17 +10,22 @@ export function newOutputFile(outputDir: string): string {
   return join(outputDir, `${randomBytes(4).toString('hex')}.txt`);
 }
 
-/** The two ends of something too long, and where the whole is. */
-export function abridged(start: string, end: string, file: string): string {
+/** The two ends of something too long, and where the whole is, if it could be saved. */
+export function abridged(start: string, end: string, file?: string): string {
+  const whole = file ? `Read or Grep ${file} for all of it.` : 'It could not be saved.';
   const half = MAX_OUTPUT_CHARS / 2;
-  return `${start.slice(0, half)}\n\n[The middle is left out. Read or Grep ${file} for all of it.]\n\n${end.slice(-half)}`;
+  return `${start.slice(0, half)}\n\n[The middle is left out. ${whole}]\n\n${end.slice(-half)}`;
 }
 
 export function capped(text: string, outputDir: string): string {
   if (text.length <= MAX_OUTPUT_CHARS) return text;
-  const file = newOutputFile(outputDir);
-  writeFileSync(file, text);
-  return abridged(text, text, file);
+  try {
+    const file = newOutputFile(outputDir);
+    writeFileSync(file, text);
+    return abridged(text, text, file);
+  } catch {
+    return abridged(text, text);
+  }
 }
 
 /** As many of `rows` from `offset` on as fit, and how to get the next ones. */

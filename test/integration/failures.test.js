@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { messageRun } from '../../src/host/control.ts';
 import { closeHosts, openHost } from '../rig/host.js';
-import { isAlive } from '../rig/processes.js';
-import { git, put, scratch } from '../rig/repository.js';
+import { assertAllEnd, isAlive, processesOf, startDoomedHost, uniqueSleep } from '../rig/processes.js';
+import { git, makeRepository, put, scratch } from '../rig/repository.js';
 import { parts, until } from '../rig/script.js';
 import { call, DUMMY_KEY } from '../stand-in/index.js';
 
@@ -14,12 +13,21 @@ const delegate = [call('Agent', { description: 'Work', prompt: 'CHILD' })];
 const echo = ({ results }) => results.map(({ text }) => text).join('\n');
 const soon = { 'retry-after-ms': '1' };
 
-/** A command that never ends, with a child that detaches itself. `pids` gives worker, shell and children. */
+/** A command that never ends, with a child that detaches itself. `started` gives the family of its processes. */
 function endlessCommand() {
-  const file = join(scratch(), 'pids');
-  const command = `echo started; sleep 300 & one=$!; $(command -v setsid) sleep 300 & echo $PPID $$ $one $! > ${file}.tmp; mv ${file}.tmp ${file}; wait`;
-  const pids = () => until(() => existsSync(file) && readFileSync(file, 'utf8').trim().split(' ').map(Number));
-  return { call: call('Bash', { command }), pids };
+  const sleep = uniqueSleep();
+  const family = { words: [sleep] };
+  const sleepers = () => processesOf(family).filter(({ command }) => command === sleep);
+  return {
+    call: call('Bash', { command: `echo started; ${sleep} & $(command -v setsid) ${sleep} & wait` }),
+    started: () => until(() => sleepers().length === 2 && family),
+  };
+}
+
+async function assertResumes(rig, id) {
+  assert.ok(rig.host.ledger.get(id).ending.interrupted);
+  rig.model.script = () => 'Finished.';
+  assert.equal((await (await messageRun(rig.host, id, {})).done).status, 'completed');
 }
 
 async function assertGoesOn(rig) {
@@ -117,22 +125,6 @@ describe('an interruption', () => {
     await assertGoesOn(rig);
   });
 
-  it('by Stop in mid-tool ends the command and all it started', async () => {
-    const endless = endlessCommand();
-    const rig = await openHost({ script: () => [endless.call, write] });
-    const reply = rig.api.chat('Hi');
-    const [, ...pids] = await endless.pids();
-    rig.host.chats.current.stop();
-    await reply;
-    await until(() => !pids.some(isAlive), 2000);
-    const [command, edit, { ending }] = rig.view().items.slice(-3);
-    assert.deepEqual(
-      [command.result, edit.result, ending.status],
-      ['started\n[Stopped before it finished.]', 'Not run: the turn was stopped.', 'cancelled'],
-    );
-    await assertGoesOn(rig);
-  });
-
   it('by Stop withdraws an open approval', async () => {
     const rig = await openHost({ manual: true, script: () => [write] });
     const reply = rig.api.chat('Hi');
@@ -143,61 +135,220 @@ describe('an interruption', () => {
     assert.deepEqual([rig.host.approvals.pending, existsSync(join(rig.folder, 'b.txt'))], [[], false]);
     await assertGoesOn(rig);
   });
+});
 
-  const ways = {
-    'Stop in a subagent': [(rig) => rig.host.chats.current.stop(), 'cancelled', /stopped before it finished/],
-    'a killed worker': [
-      (_, worker) => process.kill(worker, 'SIGKILL'),
-      'failed',
-      /process was killed or crashed \(SIGKILL\)/,
-    ],
-    'a reload': [(rig) => rig.reload(), 'cancelled', /window closed or reloaded/],
-  };
-  for (const [name, [interrupt, status, message]] of Object.entries(ways)) {
-    it(`by ${name} leaves a proposal and no process`, async () => {
+for (const sandbox of [true, false])
+  describe(`an interruption of a command ${sandbox ? 'in' : 'without'} the sandbox`, () => {
+    const settings = { sandbox };
+    afterEach(closeHosts);
+
+    it('by Stop in mid-tool ends the command and all it started', async () => {
       const endless = endlessCommand();
-      const rig = await openHost({ script: parts({ Hi: [delegate, echo], CHILD: [[write, endless.call]] }) });
+      const rig = await openHost({ settings, script: () => [endless.call, write] });
       const reply = rig.api.chat('Hi');
-      const pids = await endless.pids();
-      await interrupt(rig, pids[0]);
+      const family = await endless.started();
+      rig.host.chats.current.stop();
       await reply;
-      await until(() => !pids.some(isAlive), 2000);
-      const [run] = await rig.api.listRuns();
-      assert.deepEqual([run.status, run.files], [status, ['b.txt']]);
-      assert.match(run.output, message);
-      assert.match(rig.view().items.find(({ name }) => name === 'Agent').result, message);
+      await assertAllEnd(family);
+      const [command, edit, { ending }] = rig.view().items.slice(-3);
+      // The shell may live just long enough to remark on a child's death.
+      assert.match(command.result, /^started\n(.*Killed.*\n)*\[Stopped before it finished\.\]$/);
+      assert.deepEqual([edit.result, ending.status], ['Not run: the turn was stopped.', 'cancelled']);
       await assertGoesOn(rig);
     });
+
+    const ways = {
+      'Stop in a subagent': [(rig) => rig.host.chats.current.stop(), 'cancelled', /stopped before it finished/],
+      'a killed worker': [
+        (_, worker) => process.kill(worker, 'SIGKILL'),
+        'failed',
+        /process was killed or crashed \(SIGKILL\)/,
+      ],
+      'a reload': [(rig) => rig.reload(), 'cancelled', /window closed or reloaded/],
+    };
+    for (const [name, [interrupt, status, message]] of Object.entries(ways)) {
+      it(`by ${name} leaves a proposal and no process`, async () => {
+        const endless = endlessCommand();
+        const rig = await openHost({
+          settings,
+          script: parts({ Hi: [delegate, echo], CHILD: [[write, endless.call]] }),
+        });
+        const reply = rig.api.chat('Hi');
+        const family = await endless.started();
+        const [{ pid }] = rig.host.ledger.all();
+        await interrupt(rig, pid);
+        await reply;
+        await assertAllEnd(family);
+        const [run] = await rig.api.listRuns();
+        assert.deepEqual([run.status, run.files], [status, ['b.txt']]);
+        assert.match(run.output, message);
+        assert.match(rig.view().items.find(({ name }) => name === 'Agent').result, message);
+        assert.ok(!isAlive(pid));
+        await assertGoesOn(rig);
+        if (name !== 'Stop in a subagent') await assertResumes(rig, run.id);
+      });
+    }
+
+    it('by a killed host ends its workers and shells, and the next start recovers their work', async () => {
+      const [own, childs] = [endlessCommand(), endlessCommand()];
+      const rig = await openHost({
+        settings,
+        script: parts({ Hi: [[...delegate, own.call]], CHILD: [[write, childs.call]] }),
+      });
+      const doomed = startDoomedHost({ ...rig.options, message: 'Hi' });
+      const families = [];
+      try {
+        families.push(await own.started(), await childs.started());
+        await rig.reload();
+        assert.equal(rig.host.ledger.all()[0].status, 'running', "another window's run is left alone");
+        await assert.rejects(rig.api.chat('Me too'), /Another window/);
+        await rig.host.close();
+      } finally {
+        doomed.kill();
+      }
+      await Promise.all([...families, (await doomed.ended).family].map(assertAllEnd));
+      await rig.reload();
+      const [run] = await rig.api.listRuns();
+      assert.deepEqual([run.status, run.files], ['cancelled', ['b.txt']]);
+      await assertGoesOn(rig);
+      assert.match(rig.model.requests.at(-1).last, /"Work" has ended.*b\.txt/s);
+      await rig.api.accept(run.id);
+      assert.equal(rig.read('b.txt'), 'kept\n');
+    });
+  });
+
+describe("a subagent's own subagent", () => {
+  afterEach(closeHosts);
+
+  it('is interrupted too when the process above it is killed', async () => {
+    const rig = await openHost({
+      script: parts({ Hi: [delegate], CHILD: [[write], { text: 'Now', fault: 'silent' }] }),
+    });
+    const done = rig.api.spawnSubagent({ task: 'Hi' });
+    await until(() => rig.requestsOf('CHILD').length === 2);
+    const [parent, child] = rig.host.ledger.all();
+    process.kill(parent.pid, 'SIGKILL');
+    await done;
+    await assertResumes(rig, child.id);
+  });
+
+  it('does not have its work taken for that of the set-up command', async () => {
+    const setUp = 'touch begun; until [ -e go ]; do sleep 0.02; done';
+    const rig = await openHost({
+      commands: { 'worktree.setupCommand': { command: setUp } },
+      script: parts({
+        Hi: [[...delegate, call('Bash', { command: 'ls' })], 'Done.'],
+        CHILD: [[write], () => begun().then(() => 'Done.')],
+      }),
+    });
+    const worktree = () => rig.host.ledger.all()[0].placement.worktreePath;
+    const begun = () => until(() => existsSync(join(worktree(), 'begun')));
+    const done = rig.api.spawnSubagent({ task: 'Hi' });
+    await until(() => rig.host.ledger.all()[1]?.ending);
+    await until(() => existsSync(join(worktree(), 'b.txt')), 1000).catch(() => {});
+    put(worktree(), { go: '' });
+    assert.deepEqual((await done).files, ['b.txt']);
+  });
+});
+
+describe('the start after a crash', () => {
+  afterEach(closeHosts);
+
+  /** The host and its git are killed at `step` of one subagent's work. */
+  async function crashAt(step, replies, options) {
+    const rig = await openHost({ script: parts({ Hi: [delegate], CHILD: replies }), ...options });
+    const kill = { victim: 'group', step, nth: 1 };
+    assert.equal((await startDoomedHost({ ...rig.options, message: 'Hi', kill }).ended).steps.at(-1), step);
+    rig.host.ledger.catchUp();
+    return { rig, run: rig.host.ledger.all()[0] };
   }
 
-  it('by a killed host ends its workers and shells, and the next start recovers their work', async () => {
-    const [own, childs] = [endlessCommand(), endlessCommand()];
-    const rig = await openHost({ script: parts({ Hi: [[...delegate, own.call]], CHILD: [[write, childs.call]] }) });
-    const argument = JSON.stringify({ ...rig.options, message: 'Hi' });
-    const doomed = spawn(
-      process.execPath,
-      ['--import=tsx', join(import.meta.dirname, '../rig/doomed-host.js'), argument],
-      { stdio: 'inherit' },
-    );
-    try {
-      const pids = [...(await own.pids()), ...(await childs.pids())];
-      await rig.reload();
-      assert.equal(rig.host.ledger.all()[0].status, 'running', "another window's run is left alone");
-      await assert.rejects(rig.api.chat('Me too'), /Another window/);
-      doomed.kill('SIGKILL');
-      await once(doomed, 'exit');
-      await until(() => !pids.some(isAlive), 2000);
-    } finally {
-      doomed.kill('SIGKILL');
-    }
+  it('knows the task of a run that had not begun', async () => {
+    const { rig, run } = await crashAt('run created', []);
     await rig.reload();
-    const [run] = await rig.api.listRuns();
-    assert.deepEqual([run.status, run.files], ['cancelled', ['b.txt']]);
-    await assertGoesOn(rig);
-    assert.match(rig.model.requests.at(-1).last, /"Work" has ended.*b\.txt/s);
-    await rig.api.accept(run.id);
-    assert.equal(rig.read('b.txt'), 'kept\n');
+    await assertResumes(rig, run.id);
+    assert.match(rig.model.requests.at(-1).first, /CHILD/);
   });
+
+  it('keeps a git-ignored file that was written', async () => {
+    const { rig } = await crashAt('tool_result Write', [[write]], { files: { '.gitignore': 'b.txt' } });
+    await rig.reload();
+    const [{ notices }] = await rig.api.listRuns();
+    assert.deepEqual(readdirSync(/There is a copy in (.*)\.$/.exec(notices[0])[1]), ['b.txt']);
+  });
+
+  it("proposes nothing of a set-up command's that was cut short", async () => {
+    const commands = { 'worktree.setupCommand': { command: 'sleep 300' } };
+    const { rig, run } = await crashAt('bash', [[write, call('Bash', { command: 'ls' })]], { commands });
+    put(run.placement.worktreePath, { 'a.txt': 'by set-up', 'b.txt': 'by set-up', made: '' });
+    await rig.reload();
+    await rig.api.accept(run.id);
+    assert.deepEqual([rig.git('status', '--porcelain'), rig.read('b.txt')], ['?? b.txt', 'kept\n']);
+  });
+
+  it("is not stopped by torn last lines, git's locks or a half-written file", async () => {
+    const { rig, run } = await crashAt('tool_result Write', [[write]]);
+    const { storageDir } = rig.options;
+    const transcripts = readdirSync(join(storageDir, 'transcripts')).map((name) => `transcripts/${name}`);
+    for (const name of ['runs.jsonl', 'chats.jsonl', ...transcripts])
+      appendFileSync(join(storageDir, name), '{"type":"re');
+    put(run.placement.worktreePath, { '.offshoot-0123456789ab.tmp': 'ha' });
+    const locks = [
+      `worktrees/offshoot-${run.id}/index`,
+      `refs/offshoot/${run.id}/head`,
+      `refs/heads/offshoot/work-${run.id}`,
+    ];
+    for (const name of locks) put(rig.folder, { [`.git/${name}.lock`]: '' });
+    await rig.reload();
+    const [{ files, branch }] = await rig.api.listRuns();
+    assert.deepEqual([files, branch], [['b.txt'], `offshoot/work-${run.id}`]);
+    await assertResumes(rig, run.id);
+    await rig.reload();
+    assert.equal((await rig.api.listRuns())[0].status, 'completed');
+    await assertGoesOn(rig);
+  });
+
+  it('ends a run once, though two windows open together', async () => {
+    const { rig, run } = await crashAt('tool_result Write', [[write]]);
+    const { folder, options } = rig;
+    await Promise.all([rig.reload(), openHost({ folder, storageDir: options.storageDir })]);
+    const { owed, proposal } = rig.host.ledger.get(run.id);
+    assert.deepEqual([owed.map(({ status }) => status), proposal.files.length], [['cancelled'], 1]);
+  });
+});
+
+describe('two windows on one repository', () => {
+  afterEach(closeHosts);
+
+  const script = ({ first, turn }) => {
+    if (turn > 0) return 'Done.';
+    const [, name] = /CHILD (\S+)/.exec(first) ?? [];
+    if (name) return [call('Write', { file_path: name, content: name })];
+    return [1, 2, 3, 4].map((n) => call('Agent', { prompt: `CHILD theirs-${n}` }));
+  };
+
+  for (const storage of ['the same', 'different']) {
+    it(`with ${storage} storage work at once, and every proposal can be accepted`, async () => {
+      const folder = makeRepository({ 'a.txt': 'one\n' });
+      const theirs = await openHost({ folder, script });
+      const mine = await openHost({
+        folder,
+        script,
+        ...(storage === 'the same' && { storageDir: theirs.options.storageDir }),
+      });
+      const { ended } = startDoomedHost({ ...theirs.options, message: 'Hi' });
+      await until(() => theirs.model.requests.length > 0);
+      await Promise.all([ended, ...[1, 2, 3, 4].map((n) => mine.api.spawnSubagent({ task: `CHILD mine-${n}` }))]);
+      for (const { api } of [mine, theirs]) {
+        for (const { id, status, output, hasChanges } of await api.listRuns()) {
+          assert.equal(status, 'completed', output);
+          if (hasChanges) await api.accept(id);
+        }
+      }
+      assert.equal(mine.git('status', '--porcelain').match(/mine|theirs/g).length, 8);
+      assert.deepEqual([mine.git('branch'), mine.options.warnings, theirs.options.warnings], ['* main', [], []]);
+    });
+  }
 });
 
 describe('a folder without history', () => {
