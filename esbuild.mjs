@@ -8,6 +8,8 @@ const root = import.meta.dirname;
 const LAZY = {
   anthropic: 'src/models/anthropic.ts',
   shell: 'src/permissions/shell/index.ts',
+  memory: 'src/memory/index.ts',
+  ...Object.fromEntries(['telegram', 'slack', 'discord', 'feishu'].map((name) => [name, `src/channels/${name}.ts`])),
   codecs: 'src/files/codecs.ts',
   'agent-files': 'src/context-engine/agent-files/index.ts',
 };
@@ -49,8 +51,9 @@ await Promise.all([
       ...LAZY,
     },
     external: ['vscode'],
-    // Their default entries load their parts in ways that a CommonJS bundle cannot follow.
+    // Their default entries load their parts in ways that a CommonJS bundle cannot follow or trim.
     alias: {
+      '@larksuiteoapi/node-sdk': '@larksuiteoapi/node-sdk/es/index.js',
       'jsonc-parser': 'jsonc-parser/lib/esm/main.js',
       'web-tree-sitter': './node_modules/web-tree-sitter/web-tree-sitter.cjs',
     },

@@ -1,5 +1,7 @@
 import * as vscode from 'vscode';
 import { watchAgentFiles } from './editor/agent-files.ts';
+import { openBridge } from './editor/bridge-platform.ts';
+import { registerBridgeView } from './editor/bridge-view.ts';
 import { registerChatView } from './editor/chat-view.ts';
 import { registerCommands } from './editor/commands.ts';
 import { watchConflicts } from './editor/conflicts.ts';
@@ -9,28 +11,38 @@ import { watchFreshness } from './editor/freshness.ts';
 import { HunkBars } from './editor/hunk-bars.ts';
 import { ApiKey } from './editor/key.ts';
 import { LineComments } from './editor/line-comments.ts';
+import { MemoryView } from './editor/memory-view.ts';
 import { editorPlatform } from './editor/platform.ts';
 import { TranscriptPanels } from './editor/transcripts.ts';
 import { registerTree } from './editor/tree.ts';
 import { TryOuts } from './editor/try-out.ts';
+import type { Bridge } from './gateway/bridge.ts';
 import { createApi, type OffshootApi } from './host/api.ts';
 import { createHost, type Host } from './host/host.ts';
 
 let host: Host | undefined;
+let bridge: Bridge | undefined;
 
-export function activate(context: vscode.ExtensionContext): OffshootApi {
+export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<Bridge, 'registerChannel'> {
   const log = vscode.window.createOutputChannel('Offshoot', { log: true });
   const key = new ApiKey(context.secrets);
   host = createHost(editorPlatform(context, key, log));
   host.ready.catch((error: Error) => log.error(error));
   const api = createApi(host);
+  const { secrets } = context;
+  const opened = openBridge(host, secrets);
+  bridge = opened.bridge;
   const pageParts = { host, key, extensionUri: context.extensionUri };
   const panels = new TranscriptPanels(pageParts);
   const threads = new FindingThreads(host);
   const bars = new HunkBars(host);
   const comments = new LineComments(host);
   const tryOuts = new TryOuts(host);
+  const memory = new MemoryView(host);
   context.subscriptions.push(
+    memory,
+    opened.watching,
+    registerBridgeView(bridge),
     log,
     key,
     panels,
@@ -44,11 +56,13 @@ export function activate(context: vscode.ExtensionContext): OffshootApi {
     registerChatView(pageParts),
     registerTree(host),
     registerDiffs(host),
-    registerCommands({ host, api, key, panels, bars, threads, comments, tryOuts, log }),
+    registerCommands({ host, api, key, panels, bars, threads, comments, tryOuts, memory, bridge, secrets, log }),
   );
-  return api;
+  return { ...api, registerChannel: (channel) => opened.bridge.registerChannel(channel) };
 }
 
 export async function deactivate(): Promise<void> {
+  // First, so that what it has in hand is left for the next window rather than answered as stopped.
+  await bridge?.close();
   await host?.close();
 }

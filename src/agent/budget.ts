@@ -71,6 +71,8 @@ export class Account {
   /** Shared by a whole tree. */
   readonly #waiting: Set<() => void>;
   #requestsInFlight = 0;
+  /** Told what each request below it has cost, with a stand-in for a price that is not known. */
+  onSpent?: (usd: number) => void;
 
   constructor(
     /** Whose it is, for messages: "its", "the team's". */
@@ -142,6 +144,7 @@ export class Account {
         add(account.#reserved, worst, -1);
         add(account.#spent, weigh(charge));
         account.#requestsInFlight--;
+        account.onSpent?.(weigh(charge).usd);
       }
       for (const wake of [...this.#waiting]) wake();
     };

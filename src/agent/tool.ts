@@ -12,8 +12,10 @@ export type Action =
   | { kind: 'accept'; title: string; diff: string; paths: string[] }
   | { kind: 'agent'; name: string }
   | { kind: 'host'; host: string }
-  /** To let a file of the repository's run a command. */
-  | { kind: 'consent'; source: string; command: string };
+  /** A change to the agent's own memory. */
+  | { kind: 'note'; path: string }
+  /** To let the repository have its way in something. `question` follows the word "Offshoot". */
+  | { kind: 'consent'; question: string; text: string };
 
 /** A command runs `inside` the sandbox, or asks to run `outside` it, or the sandbox is `off` or `missing`. */
 export type Sandboxing = 'inside' | 'outside' | 'off' | 'missing';

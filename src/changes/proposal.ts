@@ -2,6 +2,7 @@ import { readdir, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
+import { readFromDisk } from '../files/store.ts';
 import { deleteBranch, findBranch, type Repository, updateRefs } from '../git/repository.ts';
 import { git } from '../git/run.ts';
 import { writeWorktree } from '../git/snapshot.ts';
@@ -78,6 +79,23 @@ export async function propose(holder: Holder, base: string, work: Work): Promise
   if (!isWhole(worktree)) await addWorktree(repository, worktreePath, head);
   await attachWorktree(worktree, branch);
   return { base, head, tree, branch, files };
+}
+
+/** Someone who looks at another commit in a proposal's worktree is not proposing that commit. */
+export function checkOnBranch({ repository, worktreePath }: Holder, { branch }: Proposal): void {
+  const head = readFromDisk(join(worktreeAt(repository, worktreePath).gitDir, 'HEAD'))
+    ?.bytes.toString()
+    .trim();
+  // With reftable, the file always names a branch called .invalid.
+  if (
+    head &&
+    head !== `ref: refs/heads/${branch}` &&
+    !head.endsWith('/.invalid') &&
+    isWhole(worktreeAt(repository, worktreePath))
+  )
+    throw new Refusal(
+      `The proposal's worktree is on another commit. Run "git switch ${branch}" in ${worktreePath} first.`,
+    );
 }
 
 function slug(title: string): string {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { abortWith, STOPPED, untilAborted } from '../session/abort.ts';
 import { Listeners } from '../session/listeners.ts';
+import { workspaceFolderOf } from '../session/platform.ts';
 import { isTeam, newId } from '../subagents/ledger.ts';
 import { runDirOf } from '../subagents/places.ts';
 import { type Pending, pendingOf } from '../subagents/proposals.ts';
@@ -42,7 +43,7 @@ export class Checks {
 
   constructor(private readonly parts: SupervisorParts) {
     this.commands = new CheckCommands(parts.platform, parts.choices);
-    this.freshness = new Freshness(parts.ledger, parts.rulebook);
+    this.freshness = new Freshness(parts.ledger, parts.rulebook, parts.proposals);
     this.freshness.listeners.add((id) => this.listeners.notify(id));
     this.scratch = new Scratch(parts);
   }
@@ -89,12 +90,18 @@ export class Checks {
     const { ledger, lease, platform } = this.parts;
     const entry = ledger.findEntry(id);
     if (entry && !isTeam(entry) && !reviewable(entry)) this.stop(id);
-    if (!entry || isActive(entry) || entry.window !== lease.id || this.#closed) return;
+    if (!entry || isActive(entry) || this.#closed) return;
+    // A reload may have cut its checks short.
+    const wasJustLeft = (run: Run): boolean =>
+      !run.check && Date.now() - (run.endedAt ?? 0) < platform.settings().checkTimeoutMs && !lease.isAlive(run.window);
     for (const run of isTeam(entry) ? ledger.membersOf(id) : [entry]) {
       const above = ledger.findEntry(run.origin.parentId ?? '');
       const isFinal = !above || !isActive(above) || (isTeam(above) && above.kind === 'parallel');
       if (!reviewable(run) || !isFinal || this.#offered.get(run) === run.round) continue;
       this.#offered.set(run, run.round);
+      if (run.window !== lease.id && !wasJustLeft(run)) continue;
+      // A sender's code runs beside the user's unfinished work only when the user says so.
+      if (run.origin.audience?.role === 'sender') continue;
       if (run.status !== 'completed' || !this.commands.confirmed(run.folder)) continue;
       // A conflict is on its card already, and the rest of the refusals are the user's own doing.
       this.run([run.id]).catch((error) => error instanceof Refusal || platform.warn(messageOf(error)));
@@ -118,11 +125,14 @@ export class Checks {
   }
 
   async #check(runs: Run[], log: string, asked: boolean, signal: AbortSignal): Promise<Check> {
-    const { proposals, ledger, rulebook } = this.parts;
+    const { proposals, ledger, rulebook, platform } = this.parts;
     const [first] = runs as [Run];
     const { run, placement } = pendingOf(first);
-    const other = runs.find((each) => each.placement?.repository.root !== placement.repository.root);
-    if (other) throw new Refusal(`"${other.title}" and "${run.title}" are in different repositories.`);
+    const placeOf = ({ folder, placement }: Run): string =>
+      `${workspaceFolderOf(platform, folder)} ${placement?.repository.root}`;
+    const other = runs.find((each) => placeOf(each) !== placeOf(run));
+    if (other)
+      throw new Refusal(`"${other.title}" and "${run.title}" are in different folders, each with its own checks.`);
     const command = this.commands.confirmed(run.folder);
     if (!command) throw new Refusal('There is no check command yet. Run "Offshoot: Set Check Command".');
 
@@ -144,7 +154,7 @@ export class Checks {
       signal.throwIfAborted();
       const check = { runs: runs.map(({ id }) => id), tree, command, fault, log };
       for (const { id } of runs) ledger.record({ type: 'checked', id, check });
-      await this.freshness.look();
+      await this.freshness.look({ only: check });
       return check;
     });
     this.#queue = turn.catch(() => {});

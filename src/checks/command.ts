@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { statIfPresent } from '../files/store.ts';
 import { decodeFile } from '../files/text.ts';
 import type { Choices } from '../session/choices.ts';
-import type { Platform } from '../session/platform.ts';
+import { type Platform, workspaceFolderOf } from '../session/platform.ts';
 
 const MAX_FILE_BYTES = 2 ** 20;
 
@@ -26,24 +26,26 @@ const SIGNS: { file: string; holds?: RegExp; beside?: string; command: string }[
   { file: 'Makefile', holds: /^check:/m, command: 'make check' },
 ];
 
-/** Which command checks a folder. One that comes from the repository counts only once the user has confirmed it. */
+/** Which command checks the workspace folder that holds a folder. One that comes from the repository counts only once the user has confirmed it. */
 export class CheckCommands {
   constructor(
     private readonly platform: Platform,
     private readonly choices: Choices,
   ) {}
 
-  confirmed(folder: string): string | undefined {
-    const set = this.platform.commandSetting('checks.command', folder);
-    return this.choices.get(this.#about(folder)) ?? (set?.byRepository ? undefined : set?.command);
+  confirmed(within: string): string | undefined {
+    const folder = workspaceFolderOf(this.platform, within);
+    const set = this.platform.guardedSetting('checks.command', folder);
+    return this.choices.get(this.#about(folder)) ?? (set?.byRepository ? undefined : set?.value);
   }
 
   confirm(folder: string, command: string): void {
-    this.choices.set(this.#about(folder), command);
+    this.choices.set(this.#about(workspaceFolderOf(this.platform, folder)), command);
   }
 
-  async suggest(folder: string): Promise<string | undefined> {
-    const known = this.confirmed(folder) ?? this.platform.commandSetting('checks.command', folder)?.command;
+  async suggest(within: string): Promise<string | undefined> {
+    const folder = workspaceFolderOf(this.platform, within);
+    const known = this.confirmed(folder) ?? this.platform.guardedSetting('checks.command', folder)?.value;
     if (known) return known;
     for (const { file, holds, beside, command } of SIGNS) {
       const state = await this.platform.store.read(join(folder, file), MAX_FILE_BYTES).catch(() => undefined);
@@ -54,6 +56,6 @@ export class CheckCommands {
   }
 
   #about(folder: string): string[] {
-    return ['checks', folder, this.platform.commandSetting('checks.command', folder)?.command ?? ''];
+    return ['checks', folder, this.platform.guardedSetting('checks.command', folder)?.value ?? ''];
   }
 }

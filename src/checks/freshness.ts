@@ -3,9 +3,14 @@ import { ignoredAmong } from '../git/snapshot.ts';
 import type { Rulebook } from '../guard/rulebook.ts';
 import { Listeners } from '../session/listeners.ts';
 import type { Ledger } from '../subagents/ledger.ts';
-import { pendingOf } from '../subagents/proposals.ts';
-import { type Check, type Run, reviewable } from '../subagents/run.ts';
+import { type Proposals, pendingOf } from '../subagents/proposals.ts';
+import { type Check, hasWorktree, type Run, reviewable } from '../subagents/run.ts';
 import { mergedState } from './merged.ts';
+
+interface Scope {
+  paths?: string[];
+  only?: Check;
+}
 
 /**
  * A check holds for as long as accepting would give the very files that it ran on. So it outlasts a save or an
@@ -21,6 +26,7 @@ export class Freshness {
   constructor(
     private readonly ledger: Ledger,
     private readonly rulebook: Rulebook,
+    private readonly proposals: Proposals,
   ) {}
 
   holds(check: Check): boolean {
@@ -32,9 +38,9 @@ export class Freshness {
     return this.ledger.all().filter((run) => reviewable(run) && run.check && this.#holds.get(run.check) !== false);
   }
 
-  /** Looks again: at every check, or at those that a change to one of `paths` bears on. */
-  look(paths?: string[]): Promise<void> {
-    this.#looking = this.#looking.then(() => this.#look(paths));
+  /** Looks again: at every check, at `only` one, or at those that a change to one of `paths` bears on. */
+  look(scope: Scope = {}): Promise<void> {
+    this.#looking = this.#looking.then(() => this.#look(scope));
     return this.#looking;
   }
 
@@ -45,11 +51,11 @@ export class Freshness {
       .join();
   }
 
-  async #look(paths: string[] | undefined): Promise<void> {
+  async #look({ paths, only }: Scope): Promise<void> {
     const snapshots = new Map<string, Promise<string | undefined>>();
     for (const run of this.watched()) {
       const { check, placement } = run;
-      if (!check || !placement) continue;
+      if (!check || !placement || (only && check !== only)) continue;
       const { repository } = placement;
       const take = async (): Promise<string | undefined> => {
         const inside = paths?.filter((path) => isInside(repository.root, path));
@@ -61,6 +67,8 @@ export class Freshness {
       try {
         const snapshot = await snapshots.get(repository.root);
         if (!snapshot) continue;
+        // Its worktree may have been edited while nothing was watching.
+        if (!paths && !only && hasWorktree(placement)) await this.proposals.refreshed(run.id);
         const chosen = check.runs.flatMap((id) => this.ledger.find(id) ?? []).filter(reviewable);
         const versions = this.#versionsIn(check);
         const { tree } = await mergedState(snapshot, chosen.map(pendingOf));

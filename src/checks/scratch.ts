@@ -1,16 +1,17 @@
-import { appendFile, mkdir, readdir, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { appendFile, mkdir, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { isInside } from '../files/paths.ts';
 import type { Repository } from '../git/repository.ts';
 import { addWorktree, removeWorktree, worktreeAt } from '../git/worktree.ts';
 import { guardFor } from '../guard/index.ts';
 import { remakeAround } from '../provide/index.ts';
+import { workspaceFolderOf } from '../session/platform.ts';
 import { withoutSecrets } from '../session/secrets.ts';
-import { environmentFor, postInWorktree, worktreesDirOf } from '../subagents/places.ts';
+import { environmentFor, makeWorkingDirectory, postInWorktree, windowWorktreeOf } from '../subagents/places.ts';
 import type { Run } from '../subagents/run.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 import { runGuarded } from '../tools/bash.ts';
 
-const PREFIX = 'offshoot-checks-';
 const IDLE_MS = 10 * 60_000;
 
 interface Trial {
@@ -33,7 +34,7 @@ export class Scratch {
   constructor(private readonly parts: SupervisorParts) {}
 
   get #path(): string {
-    return join(worktreesDirOf(this.parts.platform), PREFIX + this.parts.lease.claim());
+    return windowWorktreeOf(this.parts.platform, this.parts.lease, 'checks');
   }
 
   /** One at a time. Gives how the command ended, unless that was with exit code 0. */
@@ -45,11 +46,22 @@ export class Scratch {
     await writeFile(log, '');
     clearTimeout(this.#idle);
     const title = `Checks of "${run.title}"`;
-    const post = postInWorktree(platform, { ...run, title }, { repository, worktreePath: this.#path }, signal);
+    const folder = workspaceFolderOf(platform, run.folder);
+    const post = postInWorktree(
+      platform,
+      {
+        ...run,
+        origin: { ...run.origin, audience: undefined },
+        title,
+        folder: isInside(repository.root, folder) ? folder : repository.root,
+      },
+      { repository, worktreePath: this.#path },
+      signal,
+    );
     const guard = guardFor(this.parts, post);
     try {
       await this.#checkOut(repository, commit, signal);
-      await mkdir(post.site.cwd, { recursive: true });
+      await makeWorkingDirectory(post);
       const furnishing = await furnisher.furnish(guard, run.folder, { again: true });
       await note([...furnishing.notices, `$ ${command}`]);
       const place = {
@@ -81,22 +93,5 @@ export class Scratch {
     await (this.#repository?.root === repository.root ? this.#removing : this.remove());
     this.#repository = repository;
     await remakeAround(repository, worktree, () => addWorktree(repository, worktree.root, commit, signal));
-  }
-}
-
-/** Removes the worktrees for checks of windows that are gone. */
-export async function sweepScratch({
-  platform,
-  ledger,
-  lease,
-}: Pick<SupervisorParts, 'platform' | 'ledger' | 'lease'>): Promise<void> {
-  const folder = worktreesDirOf(platform);
-  const names = await readdir(folder).catch(() => []);
-  for (const name of names.filter(
-    (each) => each.startsWith(PREFIX) && !lease.isAlive(each.slice(PREFIX.length).replace('-aside', '')),
-  )) {
-    const repositories = ledger.all().flatMap(({ placement }) => placement?.repository ?? []);
-    for (const repository of new Map(repositories.map((each) => [each.commonDir, each])).values())
-      await removeWorktree(repository, join(folder, name));
   }
 }

@@ -5,6 +5,9 @@ export type Effort = (typeof EFFORTS)[number];
 export const SUBAGENT_TOOLS = ['Read', 'Glob', 'Grep', 'Edit', 'Write', 'Bash', 'Agent'] as const;
 export type SubagentTool = (typeof SUBAGENT_TOOLS)[number];
 
+/** Any of these names stands for all the memory tools. */
+export const MEMORY_TOOL = /^memory(search|read|write|forget|\*)?$/i;
+
 export const READ_ONLY_TOOLS: readonly SubagentTool[] = ['Read', 'Glob', 'Grep'];
 
 /** A kind of subagent: a built-in, or one read from an agent file. */
@@ -16,6 +19,10 @@ export interface AgentDefinition {
   tools: SubagentTool[];
   /** The only agents it may start. Absent means any. */
   subagents?: string[];
+  /** Its grants of other agents' memory, as written. */
+  extraCollections?: unknown;
+  /** Its file denies it the memory tools. */
+  forgetful?: boolean;
   /** A full model id. Absent means the user's model. */
   model?: string;
   effort?: Effort;

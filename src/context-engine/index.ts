@@ -4,7 +4,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { knownModel } from '../models/catalog.ts';
 import type { Agents } from './agents.ts';
 import { DEFAULT_AGENT } from './built-ins.ts';
-import { EFFORTS, SUBAGENT_TOOLS, type SubagentTool } from './definition.ts';
+import { EFFORTS, MEMORY_TOOL, SUBAGENT_TOOLS, type SubagentTool } from './definition.ts';
 import { subagentPrompt } from './prompts.ts';
 import type { SubagentResult, SubagentTask } from './task.ts';
 
@@ -16,6 +16,8 @@ export const Rights = z.object({
   tools: z.array(z.enum(SUBAGENT_TOOLS)),
   /** The only agents that it may start. Absent means any. */
   agents: z.array(z.string()).optional(),
+  /** It has the memory tools. */
+  memory: z.boolean().optional(),
   /** How many more levels of subagents there may be below it. */
   levelsBelow: z.number(),
 });
@@ -49,7 +51,7 @@ interface EngineOptions {
   agents: Agents;
   userModel(): string;
   userRights(): Rights;
-  /** Carries a result into the context of whoever is owed it. */
+  /** Carries a result into its agent's memory, and into the context of whoever is owed it. */
   deliver(result: SubagentResult): void;
 }
 
@@ -59,7 +61,10 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
       const agent = agents.get(task.agent || DEFAULT_AGENT);
       const allowed = (name: string): boolean => caller.agents?.some((other) => sameName(other, name)) ?? true;
       if (!allowed(agent.name)) throw new Refusal(`You may start only these agents: ${caller.agents?.join(', ')}.`);
-      const asked = task.tools?.map(toolNamed) ?? SUBAGENT_TOOLS;
+      const asked = task.tools?.filter((name) => !MEMORY_TOOL.test(name)).map(toolNamed) ?? SUBAGENT_TOOLS;
+      // An agent file's list of tools is about the project. A caller's list is all that the agent gets.
+      const wantsMemory = task.tools?.some((name) => MEMORY_TOOL.test(name)) ?? agent.tools.length > 0;
+      const memory = wantsMemory && !agent.forgetful && !!caller.memory;
       const levelsBelow = caller.levelsBelow - 1;
       const tools = SUBAGENT_TOOLS.filter(
         (tool) =>
@@ -73,8 +78,8 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
         effort: agent.effort,
         budget: withDefaults(task.budget, DEFAULT_BUDGET),
         maxTurns: agent.maxTurns,
-        rights: { tools, agents: agent.subagents?.filter(allowed) ?? caller.agents, levelsBelow },
-        systemPrompt: subagentPrompt(task.systemPrompt?.trim() || agent.prompt, tools),
+        rights: { tools, agents: agent.subagents?.filter(allowed) ?? caller.agents, memory, levelsBelow },
+        systemPrompt: subagentPrompt(task.systemPrompt?.trim() || agent.prompt, tools, memory),
         firstMessage: task.task,
       };
     },
@@ -88,7 +93,8 @@ function sameName(a: string, b: string): boolean {
 
 function toolNamed(name: string): SubagentTool {
   const tool = SUBAGENT_TOOLS.find((known) => sameName(known, name));
-  if (!tool) throw new Refusal(`There is no tool called "${name}". A subagent can have: ${SUBAGENT_TOOLS.join(', ')}.`);
+  if (!tool)
+    throw new Refusal(`There is no tool called "${name}". A subagent can have: ${SUBAGENT_TOOLS.join(', ')}, Memory.`);
   return tool;
 }
 

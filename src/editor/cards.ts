@@ -85,7 +85,7 @@ function runParts({ approvals, ledger, conflicts, checks }: Host, run: Run): Par
   if (wasInterrupted(run)) actions.push('resume');
   if (run.ending?.reason?.includes(NOT_A_REPOSITORY)) actions.push('initRepository');
   return {
-    agent: run.agent,
+    agent: run.origin.audience ? `${run.agent}, for ${run.origin.audience.identity}` : run.agent,
     detail: asking ? 'Waiting for your approval' : (run.step ?? run.ending?.reason),
     notices: run.notices,
     conflict: conflictOf(clashes),

@@ -1,6 +1,9 @@
 import * as vscode from 'vscode';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import type { Session } from '../gateway/books.ts';
+import type { Bridge } from '../gateway/bridge.ts';
 import type { OffshootApi } from '../host/api.ts';
+import { startNewChat } from '../host/chat.ts';
 import { messageRun, stopWork } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
 import { redoOnLatest } from '../host/redo.ts';
@@ -12,6 +15,7 @@ import { isActive, isRestorable, isUndoable, type Run, reviewable, wasInterrupte
 import type { Team } from '../subagents/team.ts';
 import { canRetry, retryPipeline } from '../teams/pipeline.ts';
 import { newAgent } from './agent-files.ts';
+import { approvePairing, removeChannel, setUpChannel } from './bridge-commands.ts';
 import { pickChat, showChat } from './chat-view.ts';
 import { runChecks, runChecksTogether, setCheckCommand, showCheckLog } from './check-commands.ts';
 import { compareAttempts, openChanges } from './diffs.ts';
@@ -21,6 +25,7 @@ import { manageWorktrees } from './housekeeping.ts';
 import type { HunkBars } from './hunk-bars.ts';
 import type { ApiKey } from './key.ts';
 import type { LineComments } from './line-comments.ts';
+import type { MemoryView } from './memory-view.ts';
 import { openMergeEditor } from './merge-editor.ts';
 import { plain } from './platform.ts';
 import { ProposalCommands } from './proposal-commands.ts';
@@ -39,13 +44,16 @@ export interface CommandParts {
   threads: FindingThreads;
   comments: LineComments;
   tryOuts: TryOuts;
+  memory: MemoryView;
+  bridge: Bridge;
+  secrets: vscode.SecretStorage;
   log: vscode.LogOutputChannel;
 }
 
 type Command = (...args: unknown[]) => unknown;
 
 export function registerCommands(parts: CommandParts): vscode.Disposable {
-  const { host, api, key, panels, bars, threads, comments, tryOuts, log } = parts;
+  const { host, api, key, panels, bars, threads, comments, tryOuts, memory, bridge, secrets, log } = parts;
   const proposals = new ProposalCommands(host, api, bars);
   const on =
     (fits: (entry: Entry) => boolean, act: (target: Target) => unknown): Command =>
@@ -62,7 +70,7 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
 
   const commands: Record<string, Command> = {
     openChat: () => showChat(),
-    newChat: () => Promise.all([host.chats.show(), showChat()]),
+    newChat: () => Promise.all([startNewChat(host), showChat()]),
     openEarlierChat: () => pickChat(host),
     setApiKey: () => key.ask(),
     clearApiKey: () => key.clear(),
@@ -110,7 +118,7 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
     ),
     setCheckCommand: () => setCheckCommand(host),
 
-    openTranscript: onRun(Boolean, ({ id }) => panels.show(id)),
+    openTranscript: onRun(Boolean, ({ id }) => panels.showRun(id)),
     stopRun: on(isActive, ({ id }) => stopWork(host, id)),
     steer: onRun(isActive, ({ id }) => askAndMessage(host, id)),
     followUp: onRun(
@@ -135,6 +143,18 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
       ({ kind }) => kind === 'best_of',
       ({ id }) => compareAttempts(host, id),
     ),
+
+    searchMemory: () => memory.search(),
+    editMemory: (node) => memory.editSummary(node),
+    deleteNote: (node) => memory.delete(node),
+
+    setUpChannel: () => setUpChannel(bridge, secrets),
+    removeChannel: (row) => removeChannel(bridge, secrets, row),
+    approvePairing: (request) => approvePairing(bridge, request),
+    openBridgeConversation(given) {
+      const { conversationId, label } = given as Session;
+      panels.showConversation(conversationId, label);
+    },
 
     review: (...args) => startReview(host, scopeOf(args), usual),
     reviewWith: (...args) => startReview(host, scopeOf(args), picked),

@@ -4,6 +4,7 @@ import { shortPath } from '../files/paths.ts';
 import { userCaller } from '../host/chat.ts';
 import type { Host } from '../host/host.ts';
 import { askAbout, fixFinding } from '../reviews/actions.ts';
+import { dismiss } from '../reviews/dismissed.ts';
 import { linesLabel } from '../reviews/findings.ts';
 import { verifyFindings } from '../reviews/verify.ts';
 import { rootCaller } from '../subagents/caller.ts';
@@ -21,9 +22,9 @@ export function findingCommands(host: Host, threads: FindingThreads): Record<str
     fixFinding: onFinding((id) => void fixFinding(host, id, userCaller(host))),
     verifyFinding: onFinding((id) => verify([id])),
     verifyFindings: (review) => verify(findings.unverified((review as Target | undefined)?.id).map(({ id }) => id)),
-    dismissFinding: onFinding((id) => findings.change(id, { dismissed: true })),
+    dismissFinding: onFinding((id) => dismiss(host, id)),
     dismissFindings() {
-      for (const { id } of findings.open()) findings.change(id, { dismissed: true });
+      for (const { id } of findings.open()) dismiss(host, id);
     },
     askAboutFinding: onFinding(async (id, reply) => {
       const question =

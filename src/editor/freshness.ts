@@ -1,11 +1,11 @@
 import * as vscode from 'vscode';
-import { realPath } from '../files/paths.ts';
+import { realPath, upToRepositoryRoot } from '../files/paths.ts';
 import type { Host } from '../host/host.ts';
 
 const SETTLE_MS = 700;
 
 /** Has checks looked at again when the user's files or a checked proposal change. With none that hold, it watches nothing. */
-export function watchFreshness({ checks, ledger }: Host): vscode.Disposable {
+export function watchFreshness({ checks, ledger, platform }: Host): vscode.Disposable {
   const { freshness } = checks;
   /** Absent when anything may have changed. */
   let paths: Set<string> | undefined = new Set();
@@ -16,7 +16,7 @@ export function watchFreshness({ checks, ledger }: Host): vscode.Disposable {
     const changed = paths && [...paths].map(realPath);
     [paths, timer] = [new Set(), undefined];
     if (freshness.watched().length > 0) listening ??= listen();
-    await freshness.look(changed);
+    await freshness.look({ paths: changed });
     if (freshness.watched().length > 0) return;
     listening?.dispose();
     listening = undefined;
@@ -30,10 +30,13 @@ export function watchFreshness({ checks, ledger }: Host): vscode.Disposable {
     lookSoon();
   };
   const listen = (): vscode.Disposable => {
-    const watcher = vscode.workspace.createFileSystemWatcher('**');
+    // The workspace may be only a part of its repository.
+    const above = platform.folders().flatMap((folder) => upToRepositoryRoot(folder).slice(1).slice(-1));
+    const patterns = ['**', ...above.map((root) => new vscode.RelativePattern(vscode.Uri.file(root), '**'))];
+    const watchers = patterns.map((pattern) => vscode.workspace.createFileSystemWatcher(pattern));
     return vscode.Disposable.from(
-      watcher,
-      ...[watcher.onDidChange, watcher.onDidCreate, watcher.onDidDelete].map((on) => on(changed)),
+      ...watchers,
+      ...watchers.flatMap((each) => [each.onDidChange, each.onDidCreate, each.onDidDelete].map((on) => on(changed))),
       vscode.workspace.onDidChangeTextDocument(({ document }) => changed(document.uri)),
       vscode.workspace.onDidCloseTextDocument(({ uri }) => changed(uri)),
     );

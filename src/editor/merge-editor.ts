@@ -5,6 +5,8 @@ import type { Host } from '../host/host.ts';
 import { beginMerge, finishMerge, mergeFolderOf } from '../subagents/hand-merge.ts';
 import type { Target } from './target.ts';
 
+const HINT_MS = 30_000;
+
 export async function openMergeEditor(host: Host, { id, path }: Target): Promise<void> {
   const run = host.ledger.get(id);
   const clashing = host.conflicts.of(run).flatMap((clash) => (clash.withUser ? clash.path : []));
@@ -22,6 +24,7 @@ export async function openMergeEditor(host: Host, { id, path }: Target): Promise
     input2: { uri: file(files.yours), title: 'Yours' },
     output: file(files.result),
   });
+  vscode.window.setStatusBarMessage('When it is merged, press $(check) in the title bar to accept the result', HINT_MS);
 }
 
 /** Accepts the result of the merge editor that is showing. Nothing if the user backs out of unresolved conflicts. */

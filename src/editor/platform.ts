@@ -29,11 +29,11 @@ export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, lo
         uri.scheme === 'file' ? realPath(uri.fsPath) : [],
       ),
     settings: () => readSettings(warn),
-    commandSetting(name, folder) {
+    guardedSetting(name, folder) {
       const set = vscode.workspace.getConfiguration('offshoot', uriOf(folder)).inspect(name);
       const here = set?.workspaceFolderValue ?? set?.workspaceValue;
-      const command = here ?? set?.globalValue;
-      return typeof command === 'string' && command.trim() ? { command, byRepository: here !== undefined } : undefined;
+      const value = here ?? set?.globalValue;
+      return typeof value === 'string' && value.trim() ? { value, byRepository: here !== undefined } : undefined;
     },
     permissionSettings,
     async saveAllowRules(rules) {
@@ -86,19 +86,27 @@ function storageDirOf({ globalStorageUri }: vscode.ExtensionContext): string {
   return realPath(join(globalStorageUri.fsPath, name));
 }
 
-function readSettings(warn: (message: string) => void): Settings {
+export function settingsReader(warn: (message: string) => void): <T>(name: string, schema: z.ZodType<T>) => T {
   const section = vscode.workspace.getConfiguration('offshoot');
-  const read = <T>(name: string, schema: z.ZodType<T>): T => {
+  return (name, schema) => {
     const value = schema.safeParse(section.get(name));
     if (value.success) return value.data;
     warn(`The setting offshoot.${name} is not valid, so its default is used. ${value.error.issues[0]?.message}`);
     return schema.parse(section.inspect(name)?.defaultValue);
   };
+}
+
+function readSettings(warn: (message: string) => void): Settings {
+  const read = settingsReader(warn);
   const model = read('model', z.string()).trim() || DEFAULT_MODEL;
+  const qmdCommand = read('memorySearch.qmd.command', z.union([z.string(), z.array(z.string())]));
   return {
     model: knownModel(model) ?? model,
     maxOutputTokens: read('maxOutputTokens', z.int().min(0)) || undefined,
     permissionMode: read('permissionMode', z.enum(PERMISSION_MODES)),
+    extraCollections: read('memorySearch.qmd.extraCollections', z.unknown()),
+    qmdCommand: qmdCommand.length > 0 ? qmdCommand : undefined,
+    qmdMode: read('memorySearch.qmd.mode', z.enum(['hybrid', 'keyword'])),
     sandbox: read('sandbox.enabled', z.boolean()),
     maxConcurrent: read('subagents.maxConcurrent', z.int().min(1)),
     maxDepth: read('subagents.maxDepth', z.int().min(1)),

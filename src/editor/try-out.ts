@@ -25,7 +25,16 @@ export class TryOuts implements vscode.Disposable {
 
   constructor(private readonly host: Host) {
     const { ledger, platform } = host;
+    // A terminal outlasts a reload.
+    const adopt = (terminal: vscode.Terminal): void =>
+      void host.ready.then(
+        () => this.#adopt(terminal),
+        () => {},
+      );
+    vscode.window.terminals.forEach(adopt);
     this.#subscriptions = [
+      vscode.window.onDidOpenTerminal(adopt),
+      vscode.window.onDidChangeTerminalShellIntegration(({ terminal }) => adopt(terminal)),
       vscode.window.onDidCloseTerminal((terminal) => {
         for (const [id, { guests }] of this.#visits) if (guests.delete(terminal) && guests.size === 0) this.#leave(id);
       }),
@@ -73,9 +82,22 @@ export class TryOuts implements vscode.Disposable {
       () => proposals.withRun(id, () => furnisher.furnish(guard, run.folder)).finally(guard.dispose),
     );
     for (const notice of notices) platform.warn(notice);
-    const visit = this.#visits.get(id) ?? this.#visit(id, placement.worktreePath);
+    return { cwd: guard.post.site.cwd, env, guests: this.#visitOf(id, placement.worktreePath).guests };
+  }
+
+  #adopt(terminal: vscode.Terminal): void {
+    const where = terminal.shellIntegration?.cwd ?? (terminal.creationOptions as vscode.TerminalOptions).cwd;
+    const cwd = typeof where === 'string' ? where : where?.fsPath;
+    for (const { id, placement } of cwd ? this.host.ledger.all().filter(reviewable) : []) {
+      if (cwd && placement && isInside(placement.worktreePath, cwd))
+        this.#visitOf(id, placement.worktreePath).guests.add(terminal);
+    }
+  }
+
+  #visitOf(id: string, worktreePath: string): Visit {
+    const visit = this.#visits.get(id) ?? this.#visit(id, worktreePath);
     this.#visits.set(id, visit);
-    return { cwd: guard.post.site.cwd, env, guests: visit.guests };
+    return visit;
   }
 
   #visit(id: string, worktreePath: string): Visit {

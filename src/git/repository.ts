@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { realPath, shortPath } from '../files/paths.ts';
-import { GitFailure, git } from './run.ts';
+import { type Checkout, GitFailure, git } from './run.ts';
 import { ignoredAmong } from './snapshot.ts';
 
 export const Repository = z.object({
@@ -24,6 +24,14 @@ export async function findRepository(folder: string): Promise<Repository | undef
     if (error instanceof GitFailure && error.fault === 'not-a-repository') return undefined;
     throw error;
   }
+}
+
+/** Nothing in a repository with no commits. */
+export async function headOf(checkout: Checkout): Promise<string | undefined> {
+  return (
+    (await git(checkout, ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], { accept: (code) => code === 1 })) ||
+    undefined
+  );
 }
 
 export async function initRepository(folder: string): Promise<void> {

@@ -44,7 +44,7 @@ export async function takeSnapshot(
 
 function noticesOf({ submodules, repositories, tooLarge }: LeftOut): string[] {
   const kinds: [string[], string][] = [
-    [submodules, 'submodules that are not initialised'],
+    [submodules, 'submodules that are not initialised, or that hold a .git folder of their own'],
     [repositories, 'git repositories of their own'],
     [tooLarge, `untracked files over ${MAX_UNTRACKED_BYTES / 2 ** 20} MB`],
   ];

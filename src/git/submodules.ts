@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { realPath } from '../files/paths.ts';
-import { statIfPresent } from '../files/store.ts';
+import { isInside, realPath } from '../files/paths.ts';
+import { readFromDisk, statIfPresent } from '../files/store.ts';
 import { commonDirOf, originalOf } from './filters.ts';
 import { type Checkout, git } from './run.ts';
 
@@ -34,7 +34,21 @@ function submoduleAt(checkout: Required<Checkout>, path: string): Submodule | un
   const root = join(checkout.root, path);
   if (!statIfPresent(root)?.isDirectory() || realPath(root) !== join(realPath(checkout.root), path)) return undefined;
   const gitDir = originalOf(checkout.gitDir) ? privateGitDir(checkout, path) : gitDirIn(root);
-  return statIfPresent(join(gitDir, 'HEAD')) && { path, root, gitDir };
+  const isOwn = originalOf(checkout.gitDir) || isKeptBy(checkout, gitDir);
+  return isOwn && statIfPresent(join(gitDir, 'HEAD')) ? { path, root, gitDir } : undefined;
+}
+
+export function registersSubmodules(commonDir: string): boolean {
+  return /^\s*\[submodule /im.test(readFromDisk(join(commonDir, 'config'))?.bytes.toString() ?? '');
+}
+
+/** A git directory anywhere else could have been made by a sandboxed command, with filters that would then run outside. */
+function isKeptBy({ gitDir }: Required<Checkout>, inner: string): boolean {
+  const commonDir = commonDirOf(gitDir);
+  return (
+    registersSubmodules(commonDir) &&
+    [gitDir, commonDir].some((dir) => isInside(join(realPath(dir), 'modules'), realPath(inner)))
+  );
 }
 
 /** `links` are those of the checkout's index. A worktree's has the submodules' files instead, so it goes by its records. */

@@ -1,8 +1,10 @@
 import { join, relative } from 'node:path';
-import { isInside } from '../files/paths.ts';
-import { findRepository } from '../git/repository.ts';
+import { isInside, shortPath } from '../files/paths.ts';
+import { statIfPresent } from '../files/store.ts';
+import { findRepository, type Repository } from '../git/repository.ts';
+import { git } from '../git/run.ts';
 import { type Guarded, guardedPaths } from '../permissions/guarded.ts';
-import { forWorkspace, forWorktree } from '../sandbox/policies.ts';
+import { forStranger, forWorkspace, forWorktree } from '../sandbox/policies.ts';
 import type { Confinement } from '../sandbox/protocol.ts';
 import type { GuardParts, Post } from './post.ts';
 
@@ -11,48 +13,54 @@ export function confiner({ platform, rulebook }: GuardParts, post: Post): () => 
   const { storageDir, home, ripgrep } = platform;
   const { site, copy, scratchDir, signal, readOnly = false } = post;
   const common = { storageDir, home, scratchDir, outputDir: site.outputDir, readOnly };
-  const merged = (all: Guarded[]): Guarded => ({
-    unreadable: [...new Set(all.flatMap(({ unreadable }) => unreadable))],
-    unwritable: [...new Set(all.flatMap(({ unwritable }) => unwritable))],
-  });
-
-  if (!copy) {
-    return async () => {
-      const folders = site.roots;
-      const guard = async (project: string): Promise<Guarded> =>
-        guardedPaths((await rulebook.rulesFor(project)).rules, { root: project, project, home, ripgrep, signal });
-      const [found, ...all] = await Promise.all([Promise.all(folders.map(findRepository)), ...folders.map(guard)]);
-      const guarded = merged([...all, { unreadable: [], unwritable: platform.settingsFiles() }]);
-      return forWorkspace({ ...common, folders, repositories: found.flatMap((each) => each ?? []), guarded });
-    };
-  }
-
-  // A worktree gains no secret that its agent did not write, so it is searched again only when the rules change.
-  const { origin, worktree } = copy;
-  const inOrigin = platform.folders().filter((folder) => isInside(origin.root, folder));
   let last: { key: string; guarded: Guarded } | undefined;
-  return async () => {
+
+  /** A worktree gains no secret that its agent did not write, so it is searched again only when the rules change. */
+  const findGuarded = async (): Promise<Guarded> => {
+    const projects = [...new Set([...rulebook.projects(), ...(copy ? [copy.origin.root] : [])])];
     const books = await Promise.all(
-      [...new Set([origin.root, ...inOrigin])].map(async (project) => {
-        const { rules } = await rulebook.rulesFor(inOrigin.includes(project) ? project : rulebook.projectOf(project));
-        return { project, rules };
-      }),
+      projects.map(async (project) => ({ project, ...(await rulebook.rulesFor(project)) })),
     );
     const key = JSON.stringify(books);
-    if (last?.key !== key) {
-      const all = books.map(({ project, rules }) => {
-        const root = join(worktree.root, relative(origin.root, project));
+    if (copy && last?.key === key) return last.guarded;
+    const all = await Promise.all(
+      books.map(({ project, rules }) => {
+        const copied =
+          copy && isInside(copy.origin.root, project) && join(copy.worktree.root, relative(copy.origin.root, project));
+        const root = copied && statIfPresent(copied)?.isDirectory() ? copied : project;
         return guardedPaths(rules, { root, project, home, ripgrep, signal });
-      });
-      last = { key, guarded: merged(await Promise.all(all)) };
-    }
-    const confinement = forWorktree({ ...common, ...copy, guarded: last.guarded });
-    return {
-      ...confinement,
-      unreadable: [
-        ...confinement.unreadable,
-        ...platform.folders().filter((folder) => !isInside(folder, origin.root) && !isInside(origin.root, folder)),
-      ],
-    };
+      }),
+    );
+    const every = (kind: keyof Guarded): string[] => [...new Set(all.flatMap((each) => each[kind]))];
+    last = { key, guarded: { unreadable: every('unreadable'), unwritable: every('unwritable') } };
+    return last.guarded;
   };
+
+  return async () => {
+    if (copy) {
+      const confinement = forWorktree({ ...common, ...copy, guarded: await findGuarded() });
+      if (post.audience?.role === 'sender')
+        return forStranger(confinement, { ...copy, home, folders: platform.folders() });
+      return { ...confinement, surroundings: [...confinement.surroundings, ...platform.folders()] };
+    }
+    const folders = site.roots;
+    const [found, { unreadable, unwritable }] = await Promise.all([
+      Promise.all(folders.map(findRepository)),
+      findGuarded(),
+    ]);
+    const repositories = found.flatMap((each) => each ?? []);
+    const frozen = await Promise.all(
+      repositories.map(async (each) => ((await tracksAny(each, unreadable)) ? each.commonDir : [])),
+    );
+    const guarded = { unreadable, unwritable: [...unwritable, ...platform.settingsFiles(), ...frozen.flat()] };
+    return forWorkspace({ ...common, folders, repositories, guarded });
+  };
+}
+
+/** Git would take a tracked file that is hidden for a changed or deleted one, so it must not be able to commit. */
+async function tracksAny(repository: Repository, hidden: string[]): Promise<boolean> {
+  const names = hidden
+    .filter((path) => isInside(repository.root, path))
+    .map((path) => `:(literal)${shortPath(repository.root, path)}`);
+  return names.length > 0 && (await git(repository, ['ls-files', '--', ...names])) !== '';
 }

@@ -2,7 +2,7 @@ import type { Action, CallSummary, Verdict } from '../agent/tool.ts';
 import { judgeCommand } from '../permissions/commands.ts';
 import { judgeAgent, judgeHost, judgeTool } from '../permissions/names.ts';
 import type { Anchors } from '../permissions/path-patterns.ts';
-import { type Access, pathJudge } from '../permissions/paths.ts';
+import { type Access, isOfRule, pathJudge } from '../permissions/paths.ts';
 import { type Rules, type Ruling, strictest } from '../permissions/rules.ts';
 import { runsByItself } from '../permissions/self-running.ts';
 import type { Subject } from '../permissions/suggest.ts';
@@ -18,6 +18,8 @@ export interface Case {
   /** The action as rules see it, in the user's own folders. */
   subject?: Subject;
   anchors: Anchors;
+  /** The other folders that it is in. */
+  within: string[];
   mode: Settings['permissionMode'];
   /** It is done in a worktree, from which nothing reaches the user but by Accept. */
   inCopy: boolean;
@@ -25,20 +27,32 @@ export interface Case {
   asked?: boolean;
 }
 
-/** Whether an action goes ahead, is refused, or is the user's to decide. */
-export async function decide(given: Case, rules: Rules): Promise<Verdict | { ask: true; note?: string }> {
+/** Whether an action goes ahead, is refused, or is the user's to decide. The rules of `outer` folders can only restrict. */
+export async function decide(
+  given: Case,
+  rules: Rules,
+  outer: { project: string; rules: Rules }[] = [],
+): Promise<Verdict | { ask: true; note?: string }> {
   const { action, mode, inCopy } = given;
   const { kind } = action;
   if (mode === 'readOnly' && kind !== 'read' && kind !== 'agent') return { allowed: false, reason: READ_ONLY_REASON };
-  const ruling = await rulingOn(given, rules);
+  const further = await Promise.all(
+    outer.map(({ project, rules }) => rulingOn({ ...given, anchors: { ...given.anchors, project } }, rules)),
+  );
+  const ruling = strictest(
+    await rulingOn(given, rules),
+    ...further.filter((each) => isOfRule(each) && each?.verdict !== 'allow'),
+  );
   if (ruling?.verdict === 'deny')
     return {
       allowed: false,
       reason: `The rule ${ruling.rule} in ${ruling.source} forbids this. Do not try another way.`,
     };
   if (ruling?.verdict === 'ask') {
-    const isOwn = ruling.source === 'Offshoot';
-    return { ask: true, note: isOwn ? 'It may hold secrets.' : `The rule ${ruling.rule} in ${ruling.source} asks.` };
+    return {
+      ask: true,
+      note: !isOfRule(ruling) ? 'It may hold secrets.' : `The rule ${ruling.rule} in ${ruling.source} asks.`,
+    };
   }
   // No rule covers these, or one for editing would let an agent write itself any other.
   if (kind === 'edit' && !inCopy && (runsByItself(action.path) || runsByItself(action.given)))
@@ -49,6 +63,7 @@ export async function decide(given: Case, rules: Rules): Promise<Verdict | { ask
     ruling?.verdict === 'allow' ||
     kind === 'read' ||
     kind === 'agent' ||
+    kind === 'note' ||
     (kind === 'edit' && (inCopy || mode === 'acceptEdits')) ||
     (kind === 'command' && ((inCopy && action.sandbox === 'inside') || (given.asked && action.sandbox !== 'missing')));
   return isFree ? { allowed: true } : { ask: true };

@@ -31,10 +31,15 @@ export class Permits {
     const { approvals, rulebook } = this.parts;
     const settled = async (): Promise<Verdict | Pick<Question, 'note'>> => {
       const given = this.#caseOf(action, asking);
-      const decision = await decide(given, (await rulebook.rulesFor(given.anchors.project)).rules);
+      const outer = await Promise.all(
+        given.within.map(async (project) => ({ project, ...(await rulebook.rulesFor(project)) })),
+      );
+      const decision = await decide(given, (await rulebook.rulesFor(given.anchors.project)).rules, outer);
       if (!('ask' in decision)) return decision;
       const isAnswered =
-        (action.kind === 'host' && rulebook.hosts.has(normalHost(action.host))) ||
+        (action.kind === 'host' &&
+          this.post.audience?.role !== 'sender' &&
+          rulebook.hosts.has(normalHost(action.host))) ||
         (action.kind === 'read' && this.#read.has(action.path));
       return isAnswered ? { allowed: true } : decision;
     };
@@ -42,6 +47,7 @@ export class Permits {
     if ('allowed' in first) return first;
     const question: Question = {
       run: this.post.run,
+      audience: this.post.audience,
       action,
       note: [first.note, note].filter(Boolean).join(' ') || undefined,
       ...(await this.#alwaysFor(this.#caseOf(action, asking))),
@@ -95,13 +101,15 @@ export class Permits {
     const { platform, rulebook } = this.parts;
     const subject = this.#subjectOf(action);
     const about = subject && 'real' in subject ? subject.real : this.#original(this.post.site.cwd);
-    const anchors = { project: rulebook.projectOf(about), home: platform.home };
+    const [project, ...within] = rulebook.projectsOf(about);
+    const anchors = { project, home: platform.home };
     return {
       action,
       call,
       asked,
       subject,
       anchors,
+      within,
       mode: platform.settings().permissionMode,
       inCopy: !!this.post.copy,
     };

@@ -1,6 +1,7 @@
 import type { Repository } from '../git/repository.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Approvals } from '../session/approvals.ts';
+import type { Audience } from '../session/audience.ts';
 import type { Platform } from '../session/platform.ts';
 import type { Site } from '../tools/place.ts';
 import type { Rulebook } from './rulebook.ts';
@@ -16,6 +17,7 @@ export interface GuardParts {
 export interface Post {
   /** Absent for the main agent. */
   run?: { id: string; title: string };
+  audience?: Audience;
   site: Site;
   /** Absent when it works on the user's own files. */
   copy?: { origin: Repository; worktree: Repository };

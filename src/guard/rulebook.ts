@@ -1,11 +1,12 @@
 import { join, relative } from 'node:path';
-import { isInside } from '../files/paths.ts';
+import { isInside, upToRepositoryRoot } from '../files/paths.ts';
 import type { Repository } from '../git/repository.ts';
 import { type Snapshot, takeSnapshot } from '../git/snapshot.ts';
 import { readClaudeRules } from '../permissions/claude-settings.ts';
 import { parseRules } from '../permissions/parse.ts';
-import { pathJudge } from '../permissions/paths.ts';
-import { joinRules, type Rules } from '../permissions/rules.ts';
+import { absolutePattern } from '../permissions/path-patterns.ts';
+import { isOfRule, pathJudge } from '../permissions/paths.ts';
+import { joinRules, type Rules, strictest } from '../permissions/rules.ts';
 import type { Choices } from '../session/choices.ts';
 import type { Platform } from '../session/platform.ts';
 
@@ -24,12 +25,24 @@ export class Rulebook {
   constructor(
     private readonly platform: Platform,
     private readonly choices: Choices,
+    /** Where the agents' notes are, which only the memory tools may reach. */
+    private readonly memoryDir: () => string,
   ) {}
 
-  /** The workspace folder from which relative rules about `path` start. */
-  projectOf(path: string): string {
-    const folders = this.platform.folders();
-    return folders.find((folder) => isInside(folder, path)) ?? folders[0] ?? path;
+  /**
+   * The folders whose rules bear on `path`, and from which their relative ones start: each workspace folder that holds
+   * it, the innermost first, and their repositories' roots. Only the first one's can allow.
+   */
+  projectsOf(path: string): [string, ...string[]] {
+    const [first = this.platform.folders()[0] ?? path, ...rest] = this.projects().filter((folder) =>
+      isInside(folder, path),
+    );
+    return [first, ...rest];
+  }
+
+  projects(): string[] {
+    const folders = this.platform.folders().toSorted((a, b) => b.length - a.length);
+    return [...new Set([...folders, ...folders.flatMap((folder) => upToRepositoryRoot(folder).slice(-1))])];
   }
 
   async rulesFor(project: string): Promise<{ rules: Rules; offers: Offer[] }> {
@@ -57,18 +70,43 @@ export class Rulebook {
       },
     );
     return {
-      rules: joinRules(user.rules, narrowing.rules, claude.trusted, ...offered.map(({ agreed }) => agreed)),
+      rules: joinRules(
+        this.#memoryRules(project),
+        user.rules,
+        narrowing.rules,
+        claude.trusted,
+        ...offered.map(({ agreed }) => agreed),
+      ),
       offers: offered.map(({ offer }) => offer).filter(({ rules }) => rules.allow.length > 0),
     };
   }
 
+  /** Storage needs none: it is out of every agent's reach. */
+  #memoryRules(project: string): Rules {
+    const folder = this.memoryDir();
+    if (isInside(this.platform.storageDir, folder)) return joinRules();
+    const deny = [`Read(${absolutePattern(folder)})`];
+    return parseRules({ deny }, { source: 'Offshoot (notes are for the Memory tools)', base: project }).rules;
+  }
+
   /** Tells which of a folder's files an agent may not read unasked. `copy` is where they lie, if not in `folder`. */
   async guardIn(folder: string, copy = folder): Promise<(path: string) => 'ask' | 'deny' | undefined> {
-    const project = this.projectOf(folder);
-    const judge = pathJudge((await this.rulesFor(project)).rules, { project, home: this.platform.home });
+    const { home } = this.platform;
+    const [fallback] = this.projectsOf(folder);
+    const near = this.projects().filter((each) => isInside(each, folder) || isInside(folder, each));
+    const judges = await Promise.all(
+      (near.length > 0 ? near : [fallback]).map(async (project) => ({
+        project,
+        judge: pathJudge((await this.rulesFor(project)).rules, { project, home }),
+      })),
+    );
     return (path) => {
-      const real = join(folder, relative(copy, path));
-      const verdict = judge('read', { given: real, real, copy: path })?.verdict;
+      const real = folder === copy ? path : join(folder, relative(copy, path));
+      const holders = judges.length > 1 ? judges.filter(({ project }) => isInside(project, real)) : judges;
+      const rulings = (holders.length > 0 ? holders : judges).map(({ judge }) =>
+        judge('read', { given: real, real, copy: path }),
+      );
+      const verdict = strictest(rulings[0], ...rulings.slice(1).filter(isOfRule))?.verdict;
       return verdict === 'allow' ? undefined : verdict;
     };
   }

@@ -31,6 +31,9 @@ export class Shells {
     const { site, copy } = this.post;
     const status = platform.settings().sandbox ? await sandbox.status() : undefined;
     const way: Sandboxing = !status ? 'off' : !status.available ? 'missing' : outside && !copy ? 'outside' : 'inside';
+    const isSender = this.post.audience?.role === 'sender';
+    if (isSender && way !== 'inside')
+      throw new Refusal('There is no sandbox here, so no command can be run for this conversation.');
     const note = status && !status.available ? status.reason : undefined;
     const action = {
       kind: 'command',
@@ -65,10 +68,10 @@ export class Shells {
       );
       for (const notice of setAside) platform.warn(notice);
       const hidden = confinement.unreadable.filter((path) => site.roots.some((root) => isInside(root, path)));
-      const hint = `The sandbox hides these from commands: ${firstFew(hidden.map((path) => shortPath(site.cwd, path)))}.`;
+      const hint = `The sandbox hides these from commands: ${firstFew(hidden.map((path) => shortPath(site.cwd, path)))}.${copy ? '' : ' Git may fail for that: name the paths, or ask to run it outside.'}`;
       return [...blocked.values(), ...setAside, ...(failed && hidden.length > 0 ? [hint] : [])];
     });
-    if (!this.post.signal.aborted) return { id, launch };
+    if (!this.post.signal.aborted) return { id, launch: { ...launch, isBare: isSender } };
     await this.close(id, false);
     throw this.post.signal.reason;
   }
@@ -91,7 +94,7 @@ export class Shells {
     const answer = this.#hosts.get(host) ?? this.permits.approve({ kind: 'host', host }, { signal: commandEnded });
     this.#hosts.set(host, answer);
     const verdict = await answer;
-    if (commandEnded.aborted || verdict.allowed) this.#hosts.delete(host);
+    if (commandEnded.aborted && !verdict.allowed) this.#hosts.delete(host);
     return verdict;
   }
 }

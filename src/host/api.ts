@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
 import type { Accepted } from '../changes/accept.ts';
 import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
+import type { MemoryHit } from '../memory/index.ts';
 import { rootCaller } from '../subagents/caller.ts';
 import { resultOf } from '../subagents/result.ts';
 import { isActive } from '../subagents/run.ts';
@@ -25,9 +26,12 @@ export interface OffshootApi extends TeamApi {
   discard(runId: string): Promise<void>;
   /** Runs the check command on the present files with these proposals merged in. */
   runChecks(runIds: string[]): Promise<{ passed: boolean; logPath: string }>;
+  /** Searches what that agent can: its own notes, and those that it has been granted. */
+  searchMemory(agentId: string, query: string, options?: { limit?: number }): Promise<MemoryHit[]>;
   listAgents(): Promise<{ name: string; description: string; tools: string[] }[]>;
 }
 
+const SearchOptions = z.strictObject({ limit: z.number().optional() });
 const AcceptOptions = z.strictObject({ paths: z.array(z.string()).optional() });
 
 export function createApi(host: Host): OffshootApi {
@@ -68,6 +72,16 @@ export function createApi(host: Host): OffshootApi {
       await ready;
       const { fault, log } = await host.checks.run(checked(z.array(z.string()), runIds, 'runIds'), { asked: true });
       return { passed: !fault, logPath: log };
+    },
+    async searchMemory(agentId, query, options = {}) {
+      await ready;
+      const { directory, own, granted } = host.memories.shelfNamed(checked(z.string(), agentId, 'agentId'));
+      return host.memories.search(
+        directory,
+        [own, ...granted],
+        checked(z.string(), query, 'query'),
+        checked(SearchOptions, options, 'options'),
+      );
     },
     async listAgents() {
       await ready;

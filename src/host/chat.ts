@@ -1,3 +1,4 @@
+import { messageOf } from '../agent/refusal.ts';
 import { MessageText } from '../context-engine/task.ts';
 import type { TurnResult } from '../session/conversation.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
@@ -17,4 +18,15 @@ export async function submit(host: Host, message: string | undefined): Promise<T
   if (!job) return host.mainAgent.ask(host.chats.current, text);
   // Its report says how it went, so for the chat the command itself has completed.
   return { ending: { status: 'completed' }, reply: (await host.teams.start(job, userCaller(host)).done).output };
+}
+
+/** Below this, a chat is not worth a request of its own to look back on. */
+const WORTH_A_LOOK_TOKENS = 20_000;
+
+/** Shows a new chat. The main agent is asked to save what is durable of a long one that it leaves. */
+export function startNewChat({ chats, mainAgent, platform }: Host): void {
+  const left = chats.current;
+  chats.show();
+  if (left.transcript.usage.tokens >= WORTH_A_LOOK_TOKENS)
+    mainAgent.lookBack(left).catch((error) => platform.warn(messageOf(error)));
 }

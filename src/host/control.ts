@@ -45,9 +45,10 @@ export async function messageRun(controls: Controls, id: string, message: RunMes
 
 /** A reviewer or a finding's verifier can still report after its team has ended. */
 function reportFor({ supervisor, findings }: Controls, { id, agent, folder, origin }: Run): Report | undefined {
-  const { platform, ledger } = supervisor.parts;
+  const { ledger } = supervisor.parts;
   const team = ledger.findTeam(origin.parentId ?? '');
-  if (team?.kind === 'review') return findingsReport(platform, findings, { reviewId: team.id, agent, folder });
+  if (team?.kind === 'review')
+    return findingsReport({ ...supervisor.parts, findings }, { reviewId: team.id, agent, folder });
   const findingId = team?.kind === 'findings' ? z.array(z.string()).parse(team.plan)[origin.stage ?? 0] : undefined;
   return findingId
     ? verdictReport((verdict) => findings.change(findingId, { check: { ...verdict, runId: id } }))

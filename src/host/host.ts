@@ -1,18 +1,18 @@
 import { join } from 'node:path';
 import { messageOf } from '../agent/refusal.ts';
 import { Checks } from '../checks/checks.ts';
-import { sweepScratch } from '../checks/scratch.ts';
 import { Agents } from '../context-engine/agents.ts';
-import { READ_ONLY_TOOLS, SUBAGENT_TOOLS } from '../context-engine/definition.ts';
-import { createContextEngine, type Rights } from '../context-engine/index.ts';
+import { createContextEngine } from '../context-engine/index.ts';
 import { emptyTrash } from '../git/worktree.ts';
 import { Rulebook } from '../guard/rulebook.ts';
 import { connect } from '../models/connect.ts';
+import { MemoryDirectory } from '../recall/directory.ts';
+import { Memories } from '../recall/memories.ts';
 import { Findings } from '../reviews/findings.ts';
 import { Sandbox } from '../sandbox/sandbox.ts';
 import { Approvals } from '../session/approvals.ts';
 import { Choices } from '../session/choices.ts';
-import type { Platform, Settings } from '../session/platform.ts';
+import type { Platform } from '../session/platform.ts';
 import { knowSecret } from '../session/secrets.ts';
 import { Transcripts } from '../session/transcript.ts';
 import { WindowLease } from '../session/window.ts';
@@ -22,14 +22,19 @@ import { Decisions } from '../subagents/decisions.ts';
 import { Furnisher } from '../subagents/furnisher.ts';
 import { isTeam, Ledger } from '../subagents/ledger.ts';
 import { addresseeOf } from '../subagents/origin.ts';
+import { recordOutcome } from '../subagents/outcome.ts';
 import { sweepTemporaryFiles, worktreesDirOf } from '../subagents/places.ts';
 import { Proposals } from '../subagents/proposals.ts';
 import { Receipts } from '../subagents/receipts.ts';
+import { userRights } from '../subagents/rights.ts';
+import { reviewable } from '../subagents/run.ts';
 import { Supervisor, type SupervisorParts } from '../subagents/supervisor.ts';
+import { sweepWorktrees } from '../subagents/sweep.ts';
 import { Teams } from '../teams/teams.ts';
 import { AgentFiles } from './agent-files.ts';
 import { Chats } from './chats.ts';
 import { MainAgent } from './main-agent.ts';
+import { SharedCopy } from './shared-copy.ts';
 
 const WATCH_OTHER_WINDOWS_MS = 1000;
 
@@ -58,7 +63,10 @@ export function createHost(platform: Platform): Host {
   const proposals = new Proposals(ledger, receipts);
   const choices = new Choices(join(storageDir, 'choices.jsonl'), warn);
   const approvals = new Approvals();
+  const memories = new Memories(platform, agents, new MemoryDirectory({ platform, approvals, choices }));
+  const rulebook = new Rulebook(platform, choices, () => memories.directory.path);
   const parts: SupervisorParts = {
+    memories,
     platform,
     agents,
     ledger,
@@ -66,17 +74,20 @@ export function createHost(platform: Platform): Host {
     accepts: new Accepts(ledger, proposals, receipts, platform.store),
     transcripts: new Transcripts(join(storageDir, 'transcripts'), warn),
     approvals,
-    rulebook: new Rulebook(platform, choices),
+    rulebook,
     sandbox: new Sandbox({ script: platform.scripts.sandbox }),
     choices,
-    furnisher: new Furnisher({ platform, approvals, choices }),
+    furnisher: new Furnisher({ platform, approvals, choices, rulebook }),
     lease,
     send: connect(platform.endpoint),
     engine: createContextEngine({
       agents,
       userModel: () => platform.settings().model,
       userRights: () => userRights(platform.settings()),
-      deliver: ({ id }) => post(id),
+      deliver({ id }) {
+        recordOutcome(memories, ledger.get(id), parts.transcripts.get(id));
+        post(id);
+      },
     }),
   };
   const supervisor = new Supervisor(parts);
@@ -85,11 +96,14 @@ export function createHost(platform: Platform): Host {
   const teams = new Teams(supervisor, checks);
   const findings = new Findings(join(storageDir, 'findings.jsonl'), ledger, warn);
   const agentFiles = new AgentFiles(platform, agents);
-  const mainAgent = new MainAgent({ supervisor, teams, checks, findings }, chats);
+  const sharedCopy = new SharedCopy(parts);
+  const mainAgent = new MainAgent({ supervisor, teams, checks, findings }, chats, sharedCopy);
   /** Has a run's or team's conversation look for mail. */
   const post = (id: string): void => {
-    const conversationId = addresseeOf(ledger.findEntry(id)?.origin ?? {});
-    if (conversationId) mainAgent.deliver(chats.get(conversationId));
+    const origin = ledger.findEntry(id)?.origin ?? {};
+    const conversationId = addresseeOf(origin);
+    // The bridge has to send the answer somewhere, so it wakes its conversations itself.
+    if (conversationId && !origin.audience) mainAgent.deliver(chats.get(conversationId));
   };
 
   let closed = false;
@@ -117,8 +131,9 @@ export function createHost(platform: Platform): Host {
     });
     // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
     sweepTemporaryFiles(platform).catch(() => {});
-    sweepScratch(parts).catch(() => {});
+    sweepWorktrees(parts).catch(() => {});
     for (const run of ledger.all()) await proposals.tidy(run).catch(() => {});
+    for (const { id } of ledger.all().filter(reviewable)) checks.follow(id);
   };
 
   return {
@@ -136,15 +151,9 @@ export function createHost(platform: Platform): Host {
     async close() {
       closed = true;
       await Promise.all([chats.close(), teams.close(), supervisor.close(), checks.close()]);
+      await Promise.all([memories.close(), sharedCopy.close()]);
       parts.sandbox.dispose();
       lease.release();
     },
-  };
-}
-
-function userRights({ permissionMode, maxDepth }: Settings): Rights {
-  return {
-    tools: permissionMode === 'readOnly' ? [...READ_ONLY_TOOLS, 'Agent'] : [...SUBAGENT_TOOLS],
-    levelsBelow: maxDepth,
   };
 }

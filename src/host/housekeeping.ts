@@ -1,7 +1,6 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
-import { sweepScratch } from '../checks/scratch.ts';
 import { statIfPresent } from '../files/store.ts';
 import { removeWorktree } from '../git/worktree.ts';
 import { WindowLease } from '../session/window.ts';
@@ -10,6 +9,7 @@ import { visitsOf, worktreesDirOf } from '../subagents/places.ts';
 import { Proposals } from '../subagents/proposals.ts';
 import { Receipts } from '../subagents/receipts.ts';
 import { isActive, type Placement, type Run } from '../subagents/run.ts';
+import { sweepWorktrees } from '../subagents/sweep.ts';
 import type { Host } from './host.ts';
 
 export interface KeptWorktree {
@@ -41,7 +41,7 @@ export async function listWorktrees(host: Host): Promise<KeptWorktree[]> {
   for (const books of [host, ...others.map((dir) => booksOf(host, dir))]) {
     if ((await readdir(worktreesDirOf(books.platform)).catch(() => [])).length === 0) continue;
     books.ledger.catchUp();
-    await sweepScratch(books);
+    await sweepWorktrees(books);
     for (const run of books.ledger.all()) {
       if (run.placement && statIfPresent(run.placement.worktreePath)) kept.push(keptOf(books, run, run.placement));
     }

@@ -67,9 +67,10 @@ function runLetters(run: Run, cap: (text: string) => string): Letter[] {
   }));
   const news = (id: string, text: () => string): number =>
     letters.push({ id, to: addresseeOf(run.origin), text: () => `News of run ${run.id}, "${run.title}": ${text()}` });
-  if (run.undoCount > 0) news(`${run.id}:undone:${run.undoCount}`, () => 'The user undid an accept of its changes.');
+  if (run.undone.length > 0)
+    news(`${run.id}:undone:${run.undone.length}`, () => 'The user undid an accept of its changes.');
   if (!isActive(run) && (run.fate === 'accepted' || run.fate === 'discarded'))
-    news(`${run.id}:${run.round}:settled${run.undoCount || ''}`, () => changesOf(run));
+    news(`${run.id}:${run.round}:settled${run.undone.length || ''}`, () => changesOf(run));
   return letters;
 }
 

@@ -1,5 +1,6 @@
 import { Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
+import { patchOf } from '../subagents/patch.ts';
 import { pendingOf } from '../subagents/proposals.ts';
 import { isActive } from '../subagents/run.ts';
 import type { Launch } from '../subagents/supervisor.ts';
@@ -10,8 +11,9 @@ import type { Host } from './host.ts';
 /** Has a new subagent make a proposal's change again on the user's present files. The old one stays until it has. */
 export async function redoOnLatest(host: Host, id: string): Promise<Launch> {
   const { proposals, transcripts, supervisor, ledger } = host;
-  const patch = await proposals.patch(id);
-  const { run, proposal } = pendingOf(ledger.get(id));
+  const found = pendingOf(await proposals.refreshed(id));
+  const { run, proposal } = found;
+  const patch = await patchOf(host.rulebook, found);
   const title = titleOf(`Redo: ${run.title}`);
   if (ledger.all().some((other) => other.title === title && isActive(other)))
     throw new Refusal('It is already being redone.');
@@ -26,7 +28,15 @@ export async function redoOnLatest(host: Host, id: string): Promise<Launch> {
   ].join('\n\n');
   const { agent, model, budget, rights, folder } = run;
   const launch = supervisor.start(
-    { title, task, agent, model, budget, tools: rights.tools, workingDirectory: folder },
+    {
+      title,
+      task,
+      agent,
+      model,
+      budget,
+      tools: [...rights.tools, ...(rights.memory ? ['Memory'] : [])],
+      workingDirectory: folder,
+    },
     userCaller(host),
   );
   const done = launch.done.then(async (result) => {

@@ -5,8 +5,11 @@ import type { CallContext, ToolOutput } from '../agent/tool.ts';
 import { listingRow } from '../context-engine/agents.ts';
 import { CHECK_LABELS, STATUS_LABELS } from '../session/labels.ts';
 import { type Delegation, reportTo } from '../subagents/agent-tool.ts';
+import { checkVisible, isVisibleTo } from '../subagents/caller.ts';
 import { type Entry, isTeam } from '../subagents/ledger.ts';
+import { patchOf } from '../subagents/patch.ts';
 import { outputDirOf } from '../subagents/places.ts';
+import { pendingOf } from '../subagents/proposals.ts';
 import { changesOf } from '../subagents/result.ts';
 import { isActive } from '../subagents/run.ts';
 import { defineTool } from '../tools/define.ts';
@@ -33,23 +36,27 @@ export const runsTool = defineTool({
     'stop: end one, keeping its changes.',
   input: Input,
   async run(input, target: Target, context) {
-    const { ledger, proposals, platform } = target.supervisor.parts;
+    const { ledger, proposals, platform, rulebook } = target.supervisor.parts;
     const { action, id } = input;
     const paths = input.paths?.length ? input.paths : undefined;
     if (action === 'list') {
       const rows = ledger
         .childrenOf(undefined)
+        .filter((entry) => isVisibleTo(target.caller, entry))
         .reverse()
         .flatMap((entry) => [entry, ...ledger.childrenOf(entry.id)])
         .map((entry) => rowOf(target, entry));
       return { text: rows.length > 0 ? page(rows, input.offset ?? 0, PAGE_ROWS) : 'There are no runs.' };
     }
     if (!id) throw new Refusal(`${action} needs an id.`);
+    checkVisible(ledger, target.caller, id);
+    if (action === 'accept' && target.caller.origin.audience?.role === 'sender')
+      throw new Refusal('Only an owner can accept a proposal.');
     switch (action) {
       case 'diff':
         return {
           text: capped(
-            await proposals.patch(id, paths),
+            await patchOf(rulebook, pendingOf(await proposals.refreshed(id)), paths),
             outputDirOf(platform, target.caller.origin.conversationId ?? id),
           ),
         };
@@ -76,11 +83,15 @@ async function accept(
   paths: string[] | undefined,
   context: CallContext,
 ): Promise<ToolOutput> {
-  const { ledger, proposals, accepts } = supervisor.parts;
-  const diff = await proposals.patch(id, paths);
-  const { title, proposal } = ledger.get(id);
-  await context.permit({ kind: 'accept', title, diff, paths: paths ?? proposal?.files.map(({ path }) => path) ?? [] });
-  if (diff !== (await proposals.patch(id, paths)))
+  const { proposals, accepts, rulebook } = supervisor.parts;
+  const found = pendingOf(await proposals.refreshed(id));
+  const {
+    run: { title },
+    proposal,
+  } = found;
+  const diff = await patchOf(rulebook, found, paths);
+  await context.permit({ kind: 'accept', title, diff, paths: paths ?? proposal.files.map(({ path }) => path) });
+  if (proposal.tree !== pendingOf(await proposals.refreshed(id)).proposal.tree)
     throw new Refusal('The proposal changed while the user was deciding, so nothing was accepted.');
   const { applied, conflicts } = await accepts.accept(id, paths);
   if (conflicts.length === 0) return { text: `Accepted: ${applied.join(', ')}.`, diff };
@@ -103,6 +114,7 @@ export const sendMessageTool = defineTool({
     run_in_background: z.boolean().optional(),
   }),
   async run({ to, message: text, budget, run_in_background: background }, target: Target, { signal }) {
+    checkVisible(target.supervisor.parts.ledger, target.caller, to);
     const origin = { ...target.caller.origin, mail: background ? ('wake' as const) : undefined };
     const launch = await messageRun(target, to, {
       text,

@@ -3,6 +3,7 @@ import { Budget } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { SubagentTask } from '../context-engine/task.ts';
 import { Brief, type Delegation, permitAgents, taskOf } from '../subagents/agent-tool.ts';
+import { checkVisible } from '../subagents/caller.ts';
 import { outputDirOf } from '../subagents/places.ts';
 import { BestOfOptions, bestOf } from '../teams/best-of.ts';
 import { parallel } from '../teams/parallel.ts';
@@ -37,6 +38,7 @@ export const teamTool = defineTool({
   async run(input, target: Delegation & Controls, context) {
     const { callId, signal } = context;
     const tasks = (input.tasks ?? []).map((brief) => taskOf(target, brief));
+    if (input.pattern === 'retry') checkVisible(target.supervisor.parts.ledger, target.caller, input.id ?? '');
     await permitAgents(target, context, tasks);
     const { teams, caller, supervisor } = target;
     const { budget, run_in_background: background } = input;

@@ -18,7 +18,7 @@ export interface GuardScope extends Anchors {
   signal: AbortSignal;
 }
 
-/** Real paths that exist. None lies inside another of its list. */
+/** Real paths. They exist, but for those that a rule forbids by name to write. */
 export interface Guarded {
   unreadable: string[];
   unwritable: string[];
@@ -69,7 +69,11 @@ export async function guardedPaths(all: Rules, scope: GuardScope): Promise<Guard
       const verdict = judge(access, { given: inProject, real: inProject, copy: path })?.verdict;
       return verdict === 'deny' || verdict === 'ask';
     });
-  return { unreadable: await guard('read'), unwritable: await guard('write') };
+  const unmade = patternsOf(rulesFor(rules.deny, 'Edit'), scope, 'wide')
+    .filter(({ path, glob = '**' }) => glob.replace(/^\//, '') === '**' && path !== project && isInside(project, path))
+    .map(({ path }) => join(root, relative(project, path)))
+    .filter((path) => !existsSync(path));
+  return { unreadable: await guard('read'), unwritable: [...(await guard('write')), ...unmade] };
 }
 
 /** Globs that find at least what the pattern covers. They only spare work: the judge has the last word. */

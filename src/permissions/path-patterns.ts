@@ -106,3 +106,12 @@ export function pathMatcher(rules: Rule[], anchors: Anchors, reach: Reach): Path
     return undefined;
   };
 }
+
+/** A path as a rule that matches just it. A space at the end would be trimmed, unless it stands in brackets. */
+export function escapedPattern(path: string): string {
+  return path.replace(/[\\*?[\]{}()]/g, '\\$&').replace(/\s$/, '[$&]');
+}
+
+export function absolutePattern(path: string): string {
+  return escapedPattern(`//${path.replaceAll(sep, '/').replace(/^\//, '')}`);
+}

@@ -18,6 +18,11 @@ export type PathJudge = (access: Access, paths: JudgedPaths) => Ruling | undefin
 
 const SECRET: Ruling = { verdict: 'ask', rule: 'likely secret', source: 'Offshoot' };
 
+/** Whether someone's rule gave a ruling, and not the list of likely secrets. */
+export function isOfRule(ruling: Ruling | undefined): boolean {
+  return ruling !== SECRET;
+}
+
 /** Either end of a link can deny or ask, and both must allow. A judge remembers paths, so make one for each call. */
 export function pathJudge(rules: Rules, anchors: Anchors): PathJudge {
   const matchers = (tool: 'Read' | 'Edit'): Record<keyof Rules, PathMatcher> => ({

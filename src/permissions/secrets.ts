@@ -19,6 +19,10 @@ const KINDS: { names: string; holds?: RegExp; isKey?: true }[] = [
   { names: '.aws/credentials .gem/credentials .cargo/credentials .kube/config .docker/config.json' },
   { names: 'id_rsa id_dsa id_ecdsa id_ed25519 *.p12 *.pfx *.ppk', isKey: true },
   { names: '*.pem *.key *.p8 id_rsa_* id_ecdsa_* id_ed25519_*', holds: PRIVATE_KEY, isKey: true },
+  {
+    names: '.git/config .gitconfig',
+    holds: /:\/\/[^\s/:@]+:[^\s/@]+@|https?:\/\/[\w-]{20,}@|^\s*(extraheader|\w*(token|password))\s*=/im,
+  },
   { names: '.npmrc .yarnrc.yml', holds: NPM_TOKEN },
   { names: '*credentials.json secrets.json client_secret*.json', holds: JSON_SECRET, isKey: true },
   { names: '*service*account*.json *adminsdk*.json', holds: PRIVATE_KEY, isKey: true },

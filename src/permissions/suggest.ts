@@ -1,10 +1,9 @@
-import { sep } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { asWritten } from './command-patterns.ts';
 import { allowerOf, allowRulesFor, type CommandPlace, judgeCommand, pathsOf, scriptOf } from './commands.ts';
 import { judgeHost, normalHost } from './names.ts';
 import { parseRules } from './parse.ts';
-import type { Anchors } from './path-patterns.ts';
+import { type Anchors, absolutePattern, escapedPattern } from './path-patterns.ts';
 import { type Access, type JudgedPaths, pathJudge } from './paths.ts';
 import { joinRules, type Rules, type Ruling } from './rules.ts';
 import type { Part } from './shell/index.ts';
@@ -69,11 +68,8 @@ function commandRule({ forms }: Part, { outside }: CommandPlace): string {
 
 function pathRules(access: Access, { given, real }: JudgedPaths, { project, home }: Anchors): string[] {
   const anchored = (path: string): string => {
-    if (isInside(project, path)) return `./${shortPath(project, path)}`;
-    if (isInside(home, path)) return `~/${shortPath(home, path)}`;
-    return `//${path.replaceAll(sep, '/').replace(/^\//, '')}`;
+    if (isInside(project, path)) return escapedPattern(`./${shortPath(project, path)}`);
+    return isInside(home, path) ? escapedPattern(`~/${shortPath(home, path)}`) : absolutePattern(path);
   };
-  // A space at the end would be trimmed, unless it stands in brackets.
-  const escaped = (path: string): string => path.replace(/[\\*?[\]{}()]/g, '\\$&').replace(/\s$/, '[$&]');
-  return [given, real].map((path) => `${access === 'read' ? 'Read' : 'Edit'}(${escaped(anchored(path))})`);
+  return [given, real].map((path) => `${access === 'read' ? 'Read' : 'Edit'}(${anchored(path)})`);
 }

@@ -1,10 +1,12 @@
 import { fork } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { realPath } from '../files/paths.ts';
 import { markProvided, providedIn } from '../git/provided.ts';
 import type { Repository } from '../git/repository.ts';
+import { realIfPresent } from './moves.ts';
 import { noticeOf } from './notices.ts';
 import { type Copy, DRAFT, type Job, type Outcome } from './protocol.ts';
 
@@ -17,6 +19,8 @@ export interface CopyOptions {
   worktree: Repository;
   /** The copier's bundle. */
   script: string;
+  /** Whether a link in the user's checkout must not be followed to `target`, since a command may have planted it. */
+  isOffLimits?(link: string, target: string): boolean;
   signal: AbortSignal;
 }
 
@@ -39,6 +43,20 @@ export async function inTurn<T>({ worktree, signal }: CopyOptions, work: () => P
 
 /** Marks the copies as provided and makes them. It settles only once the process is gone. Resolves to notices. */
 export async function runCopier(options: CopyOptions, copies: Copy[], dependencies: string[] = []): Promise<string[]> {
+  const refused = copies.filter(({ path }) => {
+    const link = join(options.origin.root, path);
+    const target = realIfPresent(link) ?? link;
+    return target !== link && options.isOffLimits?.(link, target);
+  });
+  const rest = copies.filter((copy) => !refused.includes(copy));
+  const notices = noticeOf(
+    'These links lead to protected files, so the worktree lacks them',
+    refused.map(({ path }) => path),
+  );
+  return [...notices, ...(await copyInProcess(options, rest, dependencies))];
+}
+
+async function copyInProcess(options: CopyOptions, copies: Copy[], dependencies: string[]): Promise<string[]> {
   const { origin, worktree, script, signal } = options;
   signal.throwIfAborted();
   const marked = new Set(providedIn(worktree));

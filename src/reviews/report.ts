@@ -1,11 +1,13 @@
 import * as z from 'zod';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import type { Memories } from '../recall/memories.ts';
 import type { Platform } from '../session/platform.ts';
 import { newId } from '../subagents/ledger.ts';
 import { siteFor } from '../subagents/places.ts';
 import { createReport, type Report } from '../subagents/report.ts';
 import { confine, type Place, reach, type Site } from '../tools/place.ts';
 import { missing, openTextFile } from '../tools/text-file.ts';
+import { wasDismissed } from './dismissed.ts';
 import { type Finding, type Findings, SEVERITIES } from './findings.ts';
 import { locate, passageAt } from './locate.ts';
 
@@ -38,7 +40,10 @@ export interface FindingsReport extends Report {
 type Source = Pick<Finding, 'reviewId' | 'agent' | 'folder'>;
 
 /** Takes a reviewer's findings. Each must quote code that is really in the file, and is placed where the quote is. */
-export function findingsReport(platform: Platform, findings: Findings, source: Source): FindingsReport {
+export function findingsReport(
+  { platform, findings, memories }: { platform: Platform; findings: Findings; memories: Memories },
+  source: Source,
+): FindingsReport {
   const unplaced = new Set<string>();
   const recorded = new Set<Finding>();
   const report = createReport({
@@ -53,7 +58,8 @@ export function findingsReport(platform: Platform, findings: Findings, source: S
         try {
           // Whether a quote is found would tell what a protected file holds.
           await reach(place, context, claim.file_path);
-          recorded.add(record(findings, { ...source, ...(await placed(place, claim)) }));
+          const finding = { ...source, ...(await placed(place, claim)) };
+          if (!(await wasDismissed(memories, finding))) recorded.add(record(findings, finding));
           unplaced.delete(claim.title);
         } catch (error) {
           unplaced.add(claim.title);

@@ -8,6 +8,7 @@ import type { SupervisorParts } from '../subagents/supervisor.ts';
 import type { TeamOutcome } from '../subagents/team.ts';
 import { shortfallOf } from '../teams/crew.ts';
 import type { Job } from '../teams/teams.ts';
+import { dismissalsFor } from './dismissed.ts';
 import { bySeverity, type Finding, type Findings, linesLabel, SEVERITIES } from './findings.ts';
 import { type FindingsReport, findingsReport } from './report.ts';
 import { type Scope, subjectsOf } from './scope.ts';
@@ -24,7 +25,7 @@ export async function review(
   scope: Scope,
   reviewers: string[],
 ): Promise<Job> {
-  const { platform, agents, findings } = parts;
+  const { agents, memories } = parts;
   const names = [...new Set(reviewers.map((name) => agents.get(name).name))];
   if (names.length === 0) throw new Refusal('Name at least one reviewer.');
   const subjects = await subjectsOf(parts, scope);
@@ -36,8 +37,14 @@ export async function review(
       const members = subjects.flatMap(({ folder, request, material = '' }) => {
         const task = `${request}\n\n${HOW}\n\n${crew.attach(material)}`;
         return names.map(async (agent) => {
-          const report = findingsReport(platform, findings, { reviewId: crew.teamId, agent, folder });
-          const brief = { title: agent, agent, task, tools: [...READ_ONLY_TOOLS], workingDirectory: folder };
+          const report = findingsReport(parts, { reviewId: crew.teamId, agent, folder });
+          const brief = {
+            title: agent,
+            agent,
+            task: task + (await dismissalsFor(memories, agent, task)),
+            tools: [...READ_ONLY_TOOLS, 'Memory'],
+            workingDirectory: folder,
+          };
           return { report, result: await crew.spawn(brief, { report, inPlace: true }) };
         });
       });

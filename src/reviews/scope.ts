@@ -6,6 +6,7 @@ import { patchSince } from '../git/history.ts';
 import { findRepository } from '../git/repository.ts';
 import type { GuardParts } from '../guard/post.ts';
 import { countOf } from '../session/labels.ts';
+import { workspaceFolderOf } from '../session/platform.ts';
 import { quoted } from '../teams/crew.ts';
 import { openTextFile } from '../tools/text-file.ts';
 import { linesLabel } from './findings.ts';
@@ -38,11 +39,7 @@ export async function subjectsOf(parts: GuardParts, scope: Scope): Promise<Subje
         : platform.folders().filter((folder) => scope.kind === 'changes' && isInside(path, folder));
     if (within.length === 0) throw new Refusal(`${path} is outside the workspace, where agents cannot read.`);
     for (const each of within) {
-      let folder =
-        platform
-          .folders()
-          .filter((root) => isInside(root, each))
-          .sort((a, b) => b.length - a.length)[0] ?? each;
+      let folder = workspaceFolderOf(platform, each);
       if (scope.kind === 'changes') folder = repositoryFolder(folder, each);
       groups
         .set(folder, groups.get(folder) ?? [])

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
 import { isInside } from '../files/paths.ts';
 import type { Repository } from '../git/repository.ts';
+import { registersSubmodules } from '../git/submodules.ts';
 import { credentialPaths } from './credentials.ts';
 import { gitConfigsOf, gitDirsIn, hooksFoldersOf } from './git-config.ts';
 import type { Confinement } from './protocol.ts';
@@ -20,13 +21,33 @@ export interface PolicyOptions {
 
 /** What editors, agents and shells obey or run without being asked. */
 const OBEYED = [
-  ...['.vscode', '.idea', '.devcontainer', '.husky'],
-  ...['.offshoot', '.claude', '.cursor', '.copilot', '.github/agents', '.mcp.json'],
+  ...['.vscode', '.idea', '.devcontainer', '.husky', '.githooks', '.envrc'],
+  ...['.offshoot', '.claude', '.cursor', '.copilot', '.github/agents', '.mcp.json', '.kilo', '.worktreeinclude'],
   ...['.bashrc', '.bash_profile', '.profile', '.zshrc', '.zshenv', '.zprofile'],
 ];
 
 /** What Offshoot starts by name outside the sandbox, and would find in a `.venv/bin` that is on the PATH. */
 const STARTED_OUTSIDE = ['git', 'bash', 'env', 'which', 'bwrap', 'socat'];
+
+/** Where people and services keep their files, as opposed to programs. */
+const DATA_FOLDERS = [
+  '/home',
+  '/root',
+  '/Users',
+  '/Volumes',
+  '/mnt',
+  '/media',
+  '/srv',
+  '/data',
+  '/var/lib',
+  '/var/log',
+  '/var/www',
+  '/var/tmp',
+  '/var/mail',
+  '/var/backups',
+  '/workspace',
+  '/workspaces',
+];
 
 /** The seccomp helper does not stop a datagram from a socket pair, so the usual sockets for those are hidden. */
 const DATAGRAM_SOCKETS = ['/run/systemd', '/run/wpa_supplicant', '/run/chrony'];
@@ -38,14 +59,45 @@ export function forWorktree(options: PolicyOptions & { worktree: Repository; ori
   const checkouts = [origin.root, ...(basename(origin.commonDir) === '.git' ? [dirname(origin.commonDir)] : [])];
   return {
     ...base,
+    // A folder that is mounted cannot be renamed, which would take a guarded file out from under its rule.
+    writable: [
+      ...base.writable,
+      ...(options.readOnly
+        ? []
+        : foldersAbove([...options.guarded.unreadable, ...options.guarded.unwritable], worktree.root)),
+    ],
     unwritable: [...base.unwritable, join(worktree.root, '.git')],
     unreadable: [...base.unreadable, ...checkouts],
-    readable: [...base.readable, origin.commonDir],
+    readable: [
+      ...base.readable,
+      origin.commonDir,
+      ...(checkouts.some((root) => isInside(root, options.home)) ? toolchainsIn(options.home) : []),
+    ],
     worktree,
   };
 }
 
-/** The main agent's commands: they write the workspace and commit there, but leave nothing that runs by itself. */
+/**
+ * Narrows a worktree's confinement for someone who may see only its files. Git's data goes too: it holds the user's
+ * snapshots, stashes and other people's proposals.
+ */
+export function forStranger(
+  confinement: Confinement,
+  { origin, home, folders }: { origin: Repository; home: string; folders: string[] },
+): Confinement {
+  const programs = toolchainsIn(home).filter(
+    (path) => !folders.some((folder) => isInside(folder, path) || isInside(path, folder)),
+  );
+  return {
+    ...confinement,
+    unreadable: [...confinement.unreadable, origin.commonDir, home, ...folders, ...DATA_FOLDERS],
+    readable: [...confinement.readable.filter((path) => path !== origin.commonDir), ...programs],
+    gitConfigs: [],
+    worktree: undefined,
+  };
+}
+
+/** The main agent's commands: they write the workspace and commit there, but change nothing that would give them more. */
 export function forWorkspace(options: PolicyOptions & { folders: string[]; repositories: Repository[] }): Confinement {
   const { folders, repositories, home } = options;
   const gitDirs = repositories.map(({ commonDir }) => commonDir);
@@ -64,6 +116,26 @@ export function forWorkspace(options: PolicyOptions & { folders: string[]; repos
     ].filter((path) => base.writable.some((folder) => isInside(folder, path))),
     surroundings: [...base.surroundings, ...tops],
   };
+}
+
+function foldersAbove(paths: string[], root: string): string[] {
+  const above = (path: string): string[] =>
+    dirname(path).length > root.length ? [dirname(path), ...above(dirname(path))] : [];
+  return [...new Set(paths.filter((path) => isInside(root, path)).flatMap(above))].filter(existsSync).sort();
+}
+
+/** The programs on the PATH that are installed in the home folder, with the libraries beside them. */
+function toolchainsIn(home: string): string[] {
+  const onPath = (process.env.PATH ?? '')
+    .split(delimiter)
+    .filter((folder) => isAbsolute(folder) && isInside(home, folder));
+  // `~/bin` and `~/.local/bin` have all sorts of things beside them.
+  const isShared = (folder: string): boolean => [home, join(home, '.local')].includes(dirname(folder));
+  return [
+    ...new Set(
+      onPath.filter((folder) => folder !== home).map((folder) => (isShared(folder) ? folder : dirname(folder))),
+    ),
+  ].filter(existsSync);
 }
 
 function confinementIn(folders: string[], repositories: Repository[], options: PolicyOptions): Confinement {
@@ -86,6 +158,7 @@ function controlsOf({ gitDir, commonDir }: Repository): string[] {
   return [
     join(commonDir, 'commondir'),
     join(gitDir, 'commondir'),
+    ...(registersSubmodules(commonDir) ? [join(commonDir, 'modules'), join(gitDir, 'modules')] : []),
     // Only those that exist: Offshoot or the user may make the first of them while a command runs.
     ...[...others, join(commonDir, 'modules'), join(gitDir, 'modules'), join(gitDir, 'gitdir')].filter(existsSync),
   ];

@@ -30,6 +30,8 @@ export interface Launch {
   /** For bash. It runs the text of `$OFFSHOOT_SCRIPT` inside, in the folder `$OFFSHOOT_CWD`. */
   script: string;
   env: Record<string, string>;
+  /** It inherits only the variables that every program needs. */
+  isBare?: boolean;
 }
 
 export type ToBroker =

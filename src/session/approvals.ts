@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Action, Verdict } from '../agent/tool.ts';
+import type { Audience } from './audience.ts';
 import { Listeners } from './listeners.ts';
 import { withoutSecrets } from './secrets.ts';
 
@@ -7,6 +8,8 @@ export interface Approval {
   id: string;
   /** The subagent that asks. Absent for the main agent. */
   run?: { id: string; title: string };
+  /** The bridge conversation for which it asks. */
+  audience?: Audience;
   action: Action;
   /** Why it has to be asked, where that is not plain. */
   note?: string;
@@ -61,8 +64,8 @@ export class Approvals {
   }
 
   ask(question: Question, signal: AbortSignal): Promise<Verdict> {
-    const { run, action, note, always } = question;
-    const approval = withoutSecrets({ id: randomUUID(), run, action, note, always });
+    const { run, audience, action, note, always } = question;
+    const approval = withoutSecrets({ id: randomUUID(), run, audience, action, note, always });
     return new Promise((resolve) => {
       const withdraw = (): void => settle({ allowed: false, reason: 'Stopped before the user answered.' });
       const settle = (verdict: Verdict): void => {

@@ -1,4 +1,4 @@
-import { appendFileSync, closeSync, mkdirSync, openSync, readSync } from 'node:fs';
+import { appendFileSync, closeSync, mkdirSync, openSync, readSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import * as z from 'zod';
 import { messageOf, Refusal } from '../agent/refusal.ts';
@@ -51,6 +51,28 @@ export class Journal<Event> {
     this.#unconfirmed.push(JSON.stringify(event));
     this.#flush();
     this.options.apply(event);
+  }
+
+  /** Whether all that was appended is in the file, after one more try if it was not. */
+  save(): boolean {
+    if (this.#retry) this.#flush();
+    return !this.#retry;
+  }
+
+  /** Swaps the file for a shorter one that adds up to the same. Only for a journal with one writer. */
+  replaceWith(events: Event[]): void {
+    const { file, kind } = this.options;
+    const bytes = Buffer.from(
+      `${[{ offshoot: kind, version: VERSION }, ...events].map((each) => JSON.stringify(each)).join('\n')}\n`,
+    );
+    try {
+      if (!this.save()) return;
+      writeFileSync(`${file}.new`, bytes, { mode: 0o600, flush: true });
+      renameSync(`${file}.new`, file);
+      [this.#offset, this.#endsInMidLine, this.#unconfirmed.length] = [bytes.length, false, 0];
+    } catch {
+      // The longer one is still whole.
+    }
   }
 
   #flush(): void {

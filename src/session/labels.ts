@@ -1,4 +1,5 @@
 import type { Charge, Status } from '../agent/events.ts';
+import type { Action, Sandboxing } from '../agent/tool.ts';
 
 // Words and figures that the tree and the chat must agree on.
 
@@ -14,7 +15,7 @@ export const STATUS_LABELS: Record<Status | 'queued' | 'running', string> = {
 /** The one parameter that says what a call is about. */
 export function subjectOf(input: unknown): string {
   const fields = (input ?? {}) as Record<string, unknown>;
-  const keys = ['file_path', 'command', 'pattern', 'description', 'action', 'query', 'prompt', 'message'];
+  const keys = ['file_path', 'command', 'pattern', 'description', 'action', 'query', 'path', 'prompt', 'message'];
   const subject = keys.map((key) => fields[key]).find((value) => typeof value === 'string') ?? '';
   return subject.slice(0, 200).replace(/\s+/g, ' ');
 }
@@ -56,6 +57,34 @@ export const STATUS_ICONS: Record<keyof typeof STATUS_LABELS, string> = {
   failed: 'error',
 };
 
-export function firstFew(names: string[]): string {
-  return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
+export function firstFew(names: string[], count = 3): string {
+  return names.slice(0, count).join(', ') + (names.length > count ? ` and ${names.length - count} more` : '');
+}
+
+const WAYS: Record<Sandboxing, string> = {
+  inside: 'in the sandbox',
+  outside: 'outside the sandbox, with all your rights',
+  off: 'with all your rights, as the sandbox is turned off',
+  missing: 'with all your rights, as there is no sandbox',
+};
+
+/** What follows the name of whoever asks. */
+export function wishOf(action: Action): string {
+  switch (action.kind) {
+    case 'command':
+      return `wants to run a command ${WAYS[action.sandbox]}`;
+    case 'read':
+    case 'edit':
+      return `wants to ${action.kind} ${action.path}`;
+    case 'accept':
+      return `wants to accept "${action.title}"`;
+    case 'agent':
+      return `wants to start the agent "${action.name}"`;
+    case 'host':
+      return `wants to connect to ${action.host}`;
+    case 'consent':
+      return action.question;
+    case 'note':
+      return `wants to change its note ${action.path}`;
+  }
 }

@@ -1,3 +1,4 @@
+import { isInside } from '../files/paths.ts';
 import type { FileStore } from '../files/store.ts';
 import type { Endpoint } from '../models/model.ts';
 
@@ -16,6 +17,11 @@ export interface Settings {
   maxSpawns: number;
   maxCostUsd: number;
   checkTimeoutMs: number;
+  /** The main agent's grants, not yet checked. */
+  extraCollections: unknown;
+  /** A program, or one with its first arguments. */
+  qmdCommand?: string | string[];
+  qmdMode: 'hybrid' | 'keyword';
 }
 
 /** All that Offshoot needs from the editor in order to run agents. */
@@ -26,11 +32,11 @@ export interface Platform {
   /** The real paths of the workspace's folders. */
   folders(): string[];
   settings(): Settings;
-  /** A setting that names a command, as it stands for one folder. Nothing if it is empty. */
-  commandSetting(
-    name: 'checks.command' | 'worktree.setupCommand',
+  /** A setting that names a command or a folder, as it stands for one folder. Nothing if it is empty. */
+  guardedSetting(
+    name: 'checks.command' | 'worktree.setupCommand' | 'memory.directory',
     folder: string,
-  ): { command: string; byRepository: boolean } | undefined;
+  ): { value: string; byRepository: boolean } | undefined;
   permissionSettings(folder: string): { user: RuleLists; repository: RuleLists };
   /** Adds them to the user's own settings. */
   saveAllowRules(rules: string[]): Promise<void>;
@@ -44,4 +50,14 @@ export interface Platform {
   ripgrep: string;
   /** Tells the user of trouble that no call is waiting to hear of. */
   warn(message: string): void;
+}
+
+/** The innermost folder of the workspace that holds `path`, else `path` itself. */
+export function workspaceFolderOf(platform: Platform, path: string): string {
+  return (
+    platform
+      .folders()
+      .filter((folder) => isInside(folder, path))
+      .sort((a, b) => b.length - a.length)[0] ?? path
+  );
 }

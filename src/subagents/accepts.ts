@@ -6,10 +6,9 @@ import { type ChangedFile, commitEntries, diffTrees } from '../git/trees.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import { apartFromSetup } from '../provide/setup.ts';
 import type { Ledger } from './ledger.ts';
-import { grownFrom, takenInto } from './lineage.ts';
-import { chosenFiles, type Pending, type Proposals, pendingOf } from './proposals.ts';
+import { chosenFiles, type Pending, type Proposals } from './proposals.ts';
 import type { Receipts } from './receipts.ts';
-import { holderOf, type Placement, type Run } from './run.ts';
+import { holderOf, type Placement } from './run.ts';
 
 /** Takes proposals into the user's files, and out again. */
 export class Accepts {
@@ -74,12 +73,11 @@ export class Accepts {
 
   /** Takes a run's last accept out of the user's files and back into its proposal. All or nothing, like an accept. */
   async undo(id: string): Promise<Accepted> {
-    let files: ChangedFile[] = [];
     const outcome = await this.proposals.withRun(id, async (run) => {
       const { placement, proposal } = run;
       const last = run.undoable.at(-1);
       if (!last || !placement || !proposal) throw new Refusal(`"${run.title}" has no accept to undo.`);
-      files = run.taken.slice(last.takenBefore);
+      const files = run.taken.slice(last.takenBefore);
       const sides = await this.receipts.reversalOf(run, last.receipt);
       const undone = await this.receipts.write(run, placement.repository, sides, async () => {
         return { type: 'undone', id, proposal: await rebased({ run, placement, proposal }, files, 'before') };
@@ -87,18 +85,8 @@ export class Accepts {
       if (undone.conflicts.length === 0 && !run.fate) await this.proposals.collect(run);
       return undone;
     });
-    if (outcome.conflicts.length > 0) return outcome;
-    for (const later of grownFrom(this.ledger, this.ledger.get(id))) await this.#proposeAgain(later, files);
+    await this.proposals.refreshGrownFrom(id);
     return outcome;
-  }
-
-  /** A proposal that grew from an accepted one stopped showing `files`, and has to carry them again. */
-  #proposeAgain({ id }: Run, files: ChangedFile[]): Promise<void> {
-    return this.proposals.withRun(id, async (run) => {
-      const found = pendingOf(run);
-      const held = await takenInto(found.placement.repository, found.proposal.base, files);
-      if (held.length > 0) this.ledger.record({ type: 'proposed', id, proposal: await rebased(found, held, 'before') });
-    });
   }
 }
 

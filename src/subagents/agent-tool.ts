@@ -6,7 +6,7 @@ import { DEFAULT_AGENT } from '../context-engine/built-ins.ts';
 import type { SubagentTask } from '../context-engine/task.ts';
 import { defineTool } from '../tools/define.ts';
 import { capped } from '../tools/output.ts';
-import type { Caller } from './caller.ts';
+import { type Caller, checkVisible } from './caller.ts';
 import { outputDirOf, outputOwnerOf } from './places.ts';
 import { reportOf } from './result.ts';
 import type { Seat } from './slots.ts';
@@ -39,8 +39,15 @@ const MainInput = Input.extend({
 });
 
 /** The task that a model's brief describes. */
-export function taskOf({ supervisor }: Delegation, brief: z.infer<typeof MainInput>): SubagentTask {
+export function taskOf({ supervisor, caller }: Delegation, brief: z.infer<typeof MainInput>): SubagentTask {
   const { description, prompt, subagent_type, run_in_background: _, ...rest } = brief;
+  if (rest.from) checkVisible(supervisor.parts.ledger, caller, rest.from);
+  if (rest.workingDirectory && caller.origin.audience?.role === 'sender')
+    throw new Refusal('Leave out workingDirectory: this conversation has one folder.');
+  const allowed = caller.rights?.agents?.map((name) => name.toLowerCase());
+  // Looking it up would tell which other agents there are.
+  if (subagent_type && allowed && ![...allowed, 'general-purpose'].includes(subagent_type.trim().toLowerCase()))
+    throw new Refusal(`You may start only these agents: ${caller.rights?.agents?.join(', ')}.`);
   // Other products call the default agent `general-purpose`, and models have learnt that name.
   const agent =
     subagent_type === 'general-purpose' && !supervisor.parts.agents.find(subagent_type) ? undefined : subagent_type;

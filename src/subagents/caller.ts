@@ -2,6 +2,7 @@ import { Account } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Rights } from '../context-engine/index.ts';
 import type { Settings } from '../session/platform.ts';
+import type { Ledger } from './ledger.ts';
 import type { Origin } from './origin.ts';
 import type { Run } from './run.ts';
 
@@ -25,7 +26,19 @@ export function checkRoomFor({ spawns }: Caller, count: number): void {
   );
 }
 
+/** Whether a run or team is part of the same conversation's world as the caller. Nothing else of it may be known. */
+export function isVisibleTo(caller: Pick<Caller, 'origin'>, entry: { origin: Origin }): boolean {
+  return entry.origin.audience?.key === caller.origin.audience?.key;
+}
+
+export function checkVisible(ledger: Ledger, caller: Caller, id: string): void {
+  ledger.catchUp();
+  const entry = ledger.findEntry(id);
+  if (!entry || !isVisibleTo(caller, entry))
+    throw new Refusal(`There is no run with the id "${id}" in this workspace.`);
+}
+
 /** The top of a tree of runs: one user turn, command or API call. */
-export function rootCaller({ maxCostUsd, maxSpawns }: Settings, origin: Origin = {}): Caller {
-  return { account: new Account('the shared', { maxCostUsd }), spawns: { used: 0, limit: maxSpawns }, origin };
+export function rootCaller({ maxCostUsd, maxSpawns }: Settings, origin: Origin = {}, payer?: Account): Caller {
+  return { account: new Account('the shared', { maxCostUsd }, payer), spawns: { used: 0, limit: maxSpawns }, origin };
 }

@@ -1,11 +1,13 @@
+import { dirname } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import type { Verdict } from '../agent/tool.ts';
+import { isInside } from '../files/paths.ts';
 import type { Guard } from '../guard/index.ts';
-import type { Post } from '../guard/post.ts';
+import type { GuardParts, Post } from '../guard/post.ts';
+import type { CopyOptions } from '../provide/copier-process.ts';
 import { copyIncluded, findSetup, provideDependencies, runSetup } from '../provide/index.ts';
-import { untilAborted } from '../session/abort.ts';
-import type { Approvals } from '../session/approvals.ts';
+import { credentialPaths } from '../sandbox/credentials.ts';
 import type { Choices } from '../session/choices.ts';
-import type { Platform } from '../session/platform.ts';
 import { runGuarded } from '../tools/bash.ts';
 import { environmentFor } from './places.ts';
 
@@ -17,23 +19,36 @@ export interface Furnishing {
 
 /** Gives a worktree what git does not: included files, dependencies, and the outcome of a set-up command. */
 export class Furnisher {
-  /** One question for all the worktrees of a window. */
-  readonly #consents = new Map<string, Promise<boolean>>();
+  /** Set-up commands that the user has said no to in this window. */
+  readonly #declined = new Set<string>();
 
-  constructor(private readonly parts: { platform: Platform; approvals: Approvals; choices: Choices }) {}
+  constructor(private readonly parts: Omit<GuardParts, 'sandbox'> & { choices: Choices }) {}
 
   /** The part that is cheap enough for every checkout. Gives notices. */
-  async include({ copy, signal }: Post): Promise<string[]> {
-    return copy ? copyIncluded({ ...copy, script: this.parts.platform.scripts.copier, signal }) : [];
+  async include({ copy, signal, audience }: Post): Promise<string[]> {
+    return copy && audience?.role !== 'sender' ? copyIncluded(await this.#copying(copy, signal)) : [];
+  }
+
+  async #copying(copy: NonNullable<Post['copy']>, signal: AbortSignal): Promise<CopyOptions> {
+    const { platform, rulebook } = this.parts;
+    const guard = await rulebook.guardIn(copy.origin.root);
+    const isOffLimits = (link: string, target: string): boolean => {
+      const hidden = [...credentialPaths(platform.home), dirname(platform.storageDir)];
+      const isProtected = hidden.some((path) => isInside(path, target) || isInside(target, path)) || guard(target);
+      // A copy under a guarded name is as safe as the original.
+      return !!isProtected && !guard(link);
+    };
+    return { ...copy, script: platform.scripts.copier, signal, isOffLimits };
   }
 
   /** With `again`, for a worktree that is being reused, nothing that was provided before is taken to be as it was. */
   async furnish(guard: Guard, folder: string, { again = false } = {}): Promise<Furnishing> {
     const { platform } = this.parts;
     const { copy, site, signal } = guard.post;
-    if (!copy) return { env: {}, notices: [] };
+    // All of it is git-ignored, which a sender may not see.
+    if (!copy || guard.post.audience?.role === 'sender') return { env: {}, notices: [] };
     const base = await environmentFor(platform);
-    const options = { ...copy, script: platform.scripts.copier, signal };
+    const options = await this.#copying(copy, signal);
     const [included, provided] = [
       await this.include(guard.post),
       await provideDependencies({ ...options, env: base, refresh: again }),
@@ -62,23 +77,25 @@ export class Furnisher {
   /** The set-up command, if there is one. The user is asked before one that came with the repository first runs. */
   async setupCommand(root: string, folder: string, signal: AbortSignal): Promise<string | undefined> {
     const { platform, approvals, choices } = this.parts;
-    const set = platform.commandSetting('worktree.setupCommand', folder);
-    if (set && !set.byRepository) return set.command;
-    const found = set ? { command: set.command, source: 'The workspace settings' } : findSetup(root);
+    const set = platform.guardedSetting('worktree.setupCommand', folder);
+    if (set && !set.byRepository) return set.value;
+    const found = set ? { command: set.value, source: 'the workspace settings' } : findSetup(root);
     if (!found) return undefined;
     const { command, source } = found;
     const about = ['setup', root, command];
-    if (choices.get(about)) return command;
-    const ask = async (): Promise<boolean> => {
-      const { allowed } = await approvals.ask(
-        { action: { kind: 'consent', source, command } },
-        new AbortController().signal,
-      );
-      if (allowed) choices.set(about, 'yes');
-      return allowed;
-    };
-    const answer = this.#consents.get(about.join('\0')) ?? ask();
-    this.#consents.set(about.join('\0'), answer);
-    return (await untilAborted(answer, signal)) ? command : undefined;
+    const known = async (): Promise<Verdict | undefined> =>
+      choices.get(about) ? { allowed: true } : this.#declined.has(command) ? { allowed: false, reason: '' } : undefined;
+    const earlier = await known();
+    if (earlier) return earlier.allowed ? command : undefined;
+    const question = `found a command that sets up each worktree, in ${source}. May it run?`;
+    const { allowed } = await approvals.ask(
+      { action: { kind: 'consent', question, text: command }, reconsider: known },
+      signal,
+    );
+    signal.throwIfAborted();
+    if (allowed) choices.set(about, 'yes');
+    else this.#declined.add(command);
+    await approvals.reconsider();
+    return allowed ? command : undefined;
   }
 }

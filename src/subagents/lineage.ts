@@ -21,17 +21,19 @@ function linksOf(ledger: Ledger, later: Run, seen: Set<Run> = new Set([later])):
 }
 
 /**
- * `base`, moved on by what the user has accepted from earlier runs, so that a proposal shows and merges only what
+ * The `present` base, moved on by what the user has accepted from earlier runs, so that a proposal shows and merges only what
  * is still new. A change that this run did not inherit is passed over: with it, the proposal would undo it.
  */
 export async function baseAfterAccepts(
   ledger: Ledger,
   run: Run,
   { repository }: Placement,
-  base: string,
+  present: string,
 ): Promise<string> {
+  const links = linksOf(ledger, run);
+  const base = await baseAfterUndos(links, run, repository, present);
   const moved = new Map<string, Blob | undefined>();
-  for (const { earlier, later } of linksOf(ledger, run).reverse()) {
+  for (const { earlier, later } of links.toReversed()) {
     if (earlier.taken.length === 0 || !later.placement) continue;
     const inherited = new Map(
       (await diffTrees(repository, base, later.placement.start)).map((file) => [file.path, file]),
@@ -44,17 +46,28 @@ export async function baseAfterAccepts(
     }
   }
   const entries = [...moved].map(([path, blob]) => ({ path, blob }));
-  return entries.length > 0 ? commitEntries(repository, base, entries, 'Accepted from an earlier run') : base;
+  if (entries.length === 0) return base;
+  const next = await commitEntries(repository, base, entries, 'Accepted from an earlier run');
+  // What was undone may have been accepted again.
+  return base !== present && (await diffTrees(repository, present, next)).length === 0 ? present : next;
 }
 
-/** Those of the accepted `files` that `base` has been moved on by. */
-export async function takenInto(repository: Repository, base: string, files: ChangedFile[]): Promise<ChangedFile[]> {
-  const held = await blobsAt(
+/** `base`, less the accepts from earlier runs that it was moved on by and that have been undone. */
+async function baseAfterUndos(links: Link[], run: Run, repository: Repository, base: string): Promise<string> {
+  const own = new Set(run.taken.map(({ path }) => path));
+  const steps = links.flatMap(({ earlier }) => earlier.undone).filter(({ path }) => !own.has(path));
+  if (steps.length === 0) return base;
+  const held: Map<string, Blob | undefined> = await blobsAt(
     repository,
     base,
-    files.map(({ path }) => path),
+    steps.map(({ path }) => path),
   );
-  return files.filter(({ path, after }) => sameBlob(held.get(path), after));
+  const moved = new Map<string, Blob | undefined>();
+  for (const { path, before, after } of steps) {
+    if (sameBlob((moved.has(path) ? moved : held).get(path), after)) moved.set(path, before);
+  }
+  const entries = [...moved].map(([path, blob]) => ({ path, blob }));
+  return entries.length > 0 ? commitEntries(repository, base, entries, 'Undone in an earlier run') : base;
 }
 
 /** Whether making `part` again changes nothing in a file that has had `whole`. */

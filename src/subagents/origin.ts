@@ -1,8 +1,10 @@
 import * as z from 'zod';
+import { Audience } from '../session/audience.ts';
 
 /** Who asked for a run or a team, and so where it is shown and who is owed its result. */
 export const Origin = z.object({
   conversationId: z.string().optional(),
+  audience: Audience.optional(),
   /** The tool call that started it. */
   callId: z.string().optional(),
   /** The run or team above it. */
@@ -17,8 +19,8 @@ export const Origin = z.object({
 export type Origin = z.infer<typeof Origin>;
 
 /** What is resumed stays where it was first shown. Only who is owed its result changes. */
-export function laterOrigin(first: Origin, { conversationId, mail }: Origin): Origin {
-  return { ...first, mail, resumedBy: conversationId };
+export function laterOrigin(first: Origin, { conversationId, mail, audience = first.audience }: Origin): Origin {
+  return { ...first, mail, audience, resumedBy: conversationId };
 }
 
 export function addresseeOf({ resumedBy, conversationId }: Origin): string | undefined {

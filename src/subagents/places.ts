@@ -1,5 +1,7 @@
-import { readdir, rm } from 'node:fs/promises';
+import { mkdir, readdir, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
+import { Refusal } from '../agent/refusal.ts';
+import { realPath } from '../files/paths.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import type { Post } from '../guard/post.ts';
 import type { Platform } from '../session/platform.ts';
@@ -11,6 +13,17 @@ import type { Placement, Run } from './run.ts';
 
 export function worktreesDirOf({ storageDir }: Platform): string {
   return join(storageDir, 'worktrees');
+}
+
+const WINDOW_WORKTREE = /^offshoot-(?:checks|shared)-(\d+-\w+)/;
+
+/** A worktree that holds nothing of value, and goes with its window. */
+export function windowWorktreeOf(platform: Platform, lease: WindowLease, purpose: 'checks' | 'shared'): string {
+  return join(worktreesDirOf(platform), `offshoot-${purpose}-${lease.claim()}`);
+}
+
+export function windowOfWorktree(name: string): string | undefined {
+  return WINDOW_WORKTREE.exec(name)?.[1];
 }
 
 /** A claim on a worktree by a window that has it open, itself or in a terminal. */
@@ -75,8 +88,15 @@ export function postInWorktree(
   return {
     ...postInCheckout(platform, outputOwnerOf(run), [cwd], signal),
     run: { id: run.id, title: run.title },
+    audience: run.origin.audience,
     copy,
   };
+}
+
+/** Git holds no empty folder. A proposal may have put a link on the way, which the host must not follow. */
+export async function makeWorkingDirectory({ site: { cwd } }: Post): Promise<void> {
+  if (realPath(cwd) !== cwd) throw new Refusal(`The changes put a link on the way to their own folder, ${cwd}.`);
+  await mkdir(cwd, { recursive: true });
 }
 
 export function workingDirectoryOf({ folder, placement }: Run): string {

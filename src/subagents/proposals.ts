@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { keepLeftOut } from '../changes/left-out.ts';
-import { forget, type Proposal, propose, retire, unlock, workOf } from '../changes/proposal.ts';
+import { checkOnBranch, forget, type Proposal, propose, retire, unlock, workOf } from '../changes/proposal.ts';
 import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
-import { type ChangedFile, patchBetween } from '../git/trees.ts';
+import type { ChangedFile } from '../git/trees.ts';
 import type { Ledger } from './ledger.ts';
 import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
 import type { Receipts } from './receipts.ts';
@@ -53,15 +53,18 @@ export class Proposals {
       return [];
     }
     const work = await workOf(holder, start, old?.branch);
+    if (old && old.tree !== work.tree && !isActive(run)) checkOnBranch(holder, old);
     const notices = await keepLeftOut(holder, written, work);
     if (old?.tree === work.tree && hasWorktree(placement)) {
       if (base === old.base) return notices;
       work.head = old.head;
     }
     const proposal = await propose(holder, base, work);
-    if (proposal || old) this.ledger.record({ type: 'proposed', id: run.id, proposal });
-    if (!proposal) await retire(holder, old);
-    if (!proposal && old) await forget(holder);
+    if (proposal) this.ledger.record({ type: 'proposed', id: run.id, proposal });
+    // Nothing is left of it, and what it was stays to be restored.
+    else if (old)
+      await this.settle({ run, placement, proposal: old }, old.tree === work.tree ? 'superseded' : 'discarded');
+    else await retire(holder, undefined);
     return notices;
   }
 
@@ -90,9 +93,13 @@ export class Proposals {
   /** Runs `work` on a proposal that is up to date, while nothing else works on it. */
   async withPending<T>(id: string, work: (found: Pending) => Promise<T>): Promise<T> {
     const outcome = await this.withRun(id, (run) => work(pendingOf(run)));
-    // Whatever was accepted is no longer new in the proposals that hold it too.
-    await Promise.allSettled(grownFrom(this.ledger, this.ledger.get(id)).map((later) => this.refreshed(later.id)));
+    await this.refreshGrownFrom(id);
     return outcome;
+  }
+
+  /** Whatever is accepted of a run is no longer new in the proposals that hold it too, and is again once undone. */
+  async refreshGrownFrom(id: string): Promise<void> {
+    await Promise.allSettled(grownFrom(this.ledger, this.ledger.get(id)).map((later) => this.refreshed(later.id)));
   }
 
   /** Does nothing if the run has no pending proposal. */
@@ -110,23 +117,17 @@ export class Proposals {
     await this.withRun(id, withdraw).catch(() => {});
   }
 
-  async patch(id: string, paths?: string[]): Promise<string> {
-    const found = pendingOf(await this.refreshed(id));
-    const chosen = paths && chosenFiles(found, paths).map(({ path }) => path);
-    return patchBetween(found.placement.repository, found.proposal.base, found.proposal.head, { paths: chosen });
-  }
-
   /** Finishes what a crash left half done, and lets go of proposals that were settled long ago. */
   async tidy(run: Run): Promise<void> {
     const { placement, proposal } = run;
     if (!placement || isActive(run)) return;
     if (run.writing || isUncollected(run) || isAllTaken(run)) await this.refreshed(run.id);
-    if (!proposal || !run.fate) return;
+    if (!run.hasRefs || pendingProposal(run)) return;
     const holder = holderOf(run, placement);
     if (statIfPresent(placement.worktreePath)) {
       await unlock(holder);
       await retire(holder, proposal);
-    } else if (Date.now() - (run.settledAt ?? 0) > KEEP_SETTLED_MS) {
+    } else if (Date.now() - (run.settledAt ?? run.endedAt ?? 0) > KEEP_SETTLED_MS) {
       await Promise.all([forget(holder), this.receipts.forget(run)]);
       this.ledger.record({ type: 'forgotten', id: run.id });
     }

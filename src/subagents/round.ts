@@ -9,11 +9,15 @@ import type { Tool } from '../agent/tool.ts';
 import { environmentNote } from '../context-engine/prompts.ts';
 import type { GuardParts } from '../guard/post.ts';
 import type { Model } from '../models/model.ts';
+import { briefingFor } from '../recall/briefing.ts';
+import type { Memories } from '../recall/memories.ts';
+import { MEMORY_TOOLS } from '../recall/tools.ts';
 import { ORPHANED, STOPPED } from '../session/abort.ts';
 import { createStep } from '../session/step.ts';
 import { type Transcript, tellOnce } from '../session/transcript.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
 import type { Furnisher } from './furnisher.ts';
+import { identityOf } from './outcome.ts';
 import { environmentFor, placeInCheckout } from './places.ts';
 import type { HostServices } from './protocol.ts';
 import type { Report } from './report.ts';
@@ -46,13 +50,14 @@ export interface Round {
 
 export interface RoundServices extends GuardParts {
   furnisher: Furnisher;
+  memories: Memories;
   send: Model;
   onForked(pid: number | undefined): void;
 }
 
 /** Works until the agent ends. When this returns, its process is gone and nothing of it is still under way. */
 export async function playRound(round: Round, parts: RoundServices): Promise<Ending> {
-  const { platform, send, onForked } = parts;
+  const { platform, send, memories, onForked } = parts;
   const { run, transcript, controller } = round;
   const { signal } = controller;
   const workplace = workplaceOf(run, parts, signal);
@@ -61,9 +66,16 @@ export async function playRound(round: Round, parts: RoundServices): Promise<End
   const granted = LOCAL_TOOLS.filter(({ name }) => run.rights.tools.some((tool) => tool === name));
   // A run with no worktree reads the user's own files, through the host and so through the buffers.
   const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site, gate);
-  const hostTools = [...round.hostTools, ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : [])];
+  const mind = { memories, identity: identityOf(run), seen: new Map() };
+  const briefing = run.rights.memory && run.round === 1 && (await briefingFor(memories, mind.identity));
+  const hostTools = [
+    ...round.hostTools,
+    ...(run.rights.memory ? MEMORY_TOOLS.map((tool) => tool.bind(mind)) : []),
+    ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : []),
+  ];
 
   tellOnce(transcript, [environmentNote(site.roots), ...run.notices].join('\n'));
+  if (briefing) tellOnce(transcript, briefing);
   let unfiled = round.report;
   const owesAnswer = (): boolean => {
     if (unfiled && unfiled.value === undefined) {

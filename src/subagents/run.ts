@@ -106,7 +106,12 @@ export interface Run extends z.infer<typeof NewRun> {
   taken: ChangedFile[];
   /** The accepts that can be undone, oldest first, each with how the run stood before it. */
   undoable: { receipt: string; takenBefore: number; wasAccepted?: boolean }[];
-  undoCount: number;
+  /** What was accepted and then undone, in that order. */
+  undone: ChangedFile[];
+  /** Commits of its are held under refs. */
+  hasRefs?: boolean;
+  /** The next proposal is the outcome of a rejection. */
+  isRejecting?: boolean;
   writing?: z.infer<typeof Writing>;
   check?: Check;
   /** Those not yet sent. */
@@ -138,7 +143,7 @@ export function applyRunEvent(runs: Map<string, Run>, event: RunEvent): void {
       notices: [],
       taken: [],
       undoable: [],
-      undoCount: 0,
+      undone: [],
       comments: [],
     };
     runs.set(event.id, { ...created, ...blank, owed: [], status: 'queued' });
@@ -174,8 +179,16 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       };
     case 'started':
       return { status: 'running', startedAt: event.at };
-    case 'proposed':
-      return { proposal: event.proposal };
+    case 'proposed': {
+      // Going back past any other change would lose it.
+      const isSame = run.isRejecting || event.proposal?.tree === run.proposal?.tree;
+      return {
+        proposal: event.proposal,
+        hasRefs: true,
+        isRejecting: false,
+        wholeHead: isSame ? run.wholeHead : undefined,
+      };
+    }
     case 'ended': {
       const { at, ending, output, usage } = event;
       const notices = [...run.notices, ...event.notices];
@@ -210,14 +223,14 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
         proposal: event.proposal,
         taken: run.taken.slice(0, last?.takenBefore),
         undoable: run.undoable.slice(0, -1),
-        undoCount: run.undoCount + 1,
+        undone: [...run.undone, ...run.taken.slice(last?.takenBefore)],
         wasAccepted: last?.wasAccepted,
         writing: undefined,
         ...(run.fate === 'accepted' && { fate: undefined, settledAt: undefined }),
       };
     }
     case 'rejected':
-      return { hasRejections: true, wholeHead: run.wholeHead ?? event.head };
+      return { hasRejections: true, isRejecting: true, wholeHead: run.wholeHead ?? event.head };
     case 'checked':
       return { check: event.check };
     case 'commented':
@@ -229,7 +242,7 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
     case 'settled':
       return { fate: event.fate, settledAt: event.at, wasAccepted: run.wasAccepted || event.fate === 'accepted' };
     case 'forgotten':
-      return { proposal: undefined, undoable: [] };
+      return { proposal: undefined, undoable: [], hasRefs: false };
   }
 }
 

@@ -4,7 +4,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import { diskStore, statIfPresent } from '../files/store.ts';
-import { findRepository, type Repository } from '../git/repository.ts';
+import { findRepository, headOf, type Repository } from '../git/repository.ts';
 import { type Snapshot, takeSnapshot } from '../git/snapshot.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import type { Rulebook } from '../guard/rulebook.ts';
@@ -19,6 +19,7 @@ interface StartingPoint extends Omit<Placement, 'worktreePath'> {
   notices: string[];
 }
 
+export const NOTHING_COMMITTED = 'This conversation may see only committed files, and the project has none.';
 export const NOT_A_REPOSITORY = 'is not a git repository';
 
 /** The user's folder that a task names, by path or by the name of a workspace folder. */
@@ -50,7 +51,11 @@ export class StartingPoints {
   /** Fixes what a run starts from. That is done at once, so that time in the queue does not change it. */
   async place(run: Run, parent: Run | undefined, from: string | undefined, signal: AbortSignal): Promise<void> {
     // A snapshot may be shared, so Stop leaves it running and only stops waiting.
-    const point = run.inPlace ? undefined : await untilAborted(this.#pointFor(run, parent, from), signal);
+    const isSenders = run.origin.audience?.role === 'sender';
+    const point =
+      run.inPlace && !(isSenders && run.rights.tools.length > 0)
+        ? undefined
+        : await untilAborted(this.#pointFor(run, parent, from), signal);
     if (point) {
       const { notices, ...rest } = point;
       const worktreePath = join(worktreesDirOf(this.platform), `offshoot-${run.id}`);
@@ -66,7 +71,9 @@ export class StartingPoints {
   async #pointFor(run: Run, parent: Run | undefined, from: string | undefined): Promise<StartingPoint | undefined> {
     if (pendingProposal(run)) return run.placement && { ...run.placement, notices: [] };
     const inherited = from ? pointAfter(await this.proposals.refreshed(from)) : undefined;
-    return inherited ?? (parent?.placement ? this.#ofWorktree(parent.placement) : this.#ofUser(run.folder));
+    if (inherited) return inherited;
+    if (parent?.placement) return this.#ofWorktree(parent.placement);
+    return run.origin.audience?.role === 'sender' ? committedIn(run.folder) : this.#ofUser(run.folder);
   }
 
   /** What the user sees now; nothing if the folder is in no repository. */
@@ -96,6 +103,13 @@ export class StartingPoints {
     this.#gathering.set(key, point);
     return point;
   }
+}
+
+async function committedIn(folder: string): Promise<StartingPoint> {
+  const repository = await findRepository(folder);
+  const commit = repository && (await headOf(repository));
+  if (!repository || !commit) throw new Refusal(NOTHING_COMMITTED);
+  return pointAt(repository, { commit, notices: [] });
 }
 
 function pointAt(repository: Repository, { commit, notices }: Snapshot): StartingPoint {

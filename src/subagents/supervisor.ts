@@ -7,6 +7,8 @@ import { type ContextEngine, titleOf } from '../context-engine/index.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
 import type { GuardParts } from '../guard/post.ts';
 import type { Model } from '../models/model.ts';
+import type { Memories } from '../recall/memories.ts';
+import { MEMORY_TOOLS } from '../recall/tools.ts';
 import { abortAfter, abortWith, INTERRUPTED, STOPPED, wideController } from '../session/abort.ts';
 import type { Choices } from '../session/choices.ts';
 import type { Transcripts } from '../session/transcript.ts';
@@ -36,6 +38,7 @@ export interface SupervisorParts extends GuardParts {
   accepts: Accepts;
   transcripts: Transcripts;
   choices: Choices;
+  memories: Memories;
   furnisher: Furnisher;
   lease: WindowLease;
   send: Model;
@@ -107,7 +110,10 @@ export class Supervisor {
     const granted = [...LOCAL_TOOLS, nestedAgentTool].filter(({ name }) =>
       config.rights.tools.some((tool) => tool === name),
     );
-    const tools = [...granted.map((tool) => tool.spec()), ...(extras.report ? [extras.report.spec] : [])];
+    const tools = [
+      ...[...granted, ...(config.rights.memory ? MEMORY_TOOLS : [])].map((tool) => tool.spec()),
+      ...(extras.report ? [extras.report.spec] : []),
+    ];
     const transcript = transcripts.get(id);
     transcript.emit({ type: 'opened', system: systemPrompt, tools });
     // With no tools there is nothing to copy files for, unless it has to carry an earlier run's along.
@@ -236,7 +242,11 @@ export class Supervisor {
       notices: [],
     };
     if (run.rights.tools.includes('Agent')) {
-      const origin = { conversationId: caller.origin.conversationId, parentId: run.id };
+      const origin = {
+        conversationId: caller.origin.conversationId,
+        audience: run.origin.audience ?? caller.origin.audience,
+        parentId: run.id,
+      };
       const below: Caller = { account: round.account, spawns: caller.spawns, origin, rights: run.rights, parent: run };
       round.hostTools.push(nestedAgentTool.bind({ supervisor: this, caller: below, seat: round.seat }));
     }

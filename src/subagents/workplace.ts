@@ -1,4 +1,3 @@
-import { mkdir } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import type { Approver } from '../agent/tool.ts';
 import { statIfPresent } from '../files/store.ts';
@@ -7,7 +6,7 @@ import { guardFor } from '../guard/index.ts';
 import type { GuardParts } from '../guard/post.ts';
 import type { Gate, Site } from '../tools/place.ts';
 import type { Furnisher, Furnishing } from './furnisher.ts';
-import { outputOwnerOf, postInCheckout, postInWorktree } from './places.ts';
+import { makeWorkingDirectory, outputOwnerOf, postInCheckout, postInWorktree } from './places.ts';
 import { hasWorktree, pendingProposal, type Run } from './run.ts';
 
 /** Where a run works for one round, and what stands guard over it. */
@@ -28,7 +27,12 @@ export function workplaceOf(run: Run, parts: GuardParts & { furnisher: Furnisher
   const readOnly = !rights.tools.some((tool) => tool === 'Edit' || tool === 'Write');
   const post = placement
     ? { ...postInWorktree(platform, run, placement, signal), readOnly }
-    : { ...postInCheckout(platform, outputOwnerOf(run), [folder], signal), run: { id, title }, readOnly };
+    : {
+        ...postInCheckout(platform, outputOwnerOf(run), [folder], signal),
+        run: { id, title },
+        audience: run.origin.audience,
+        readOnly,
+      };
   const guard = guardFor(parts, post);
   const { site } = post;
   const notices = new Set<string>();
@@ -80,7 +84,7 @@ export function workplaceOf(run: Run, parts: GuardParts & { furnisher: Furnisher
       const proposal = pendingProposal(run);
       if (!proposal || !hasWorktree(placement))
         await addWorktree(placement.repository, placement.worktreePath, proposal?.head ?? placement.start, signal);
-      await mkdir(site.cwd, { recursive: true });
+      await makeWorkingDirectory(post);
       for (const notice of await furnisher.include(post)) notices.add(notice);
     },
   };

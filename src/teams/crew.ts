@@ -3,8 +3,8 @@ import type { Status } from '../agent/events.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Checks } from '../checks/checks.ts';
 import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
-import { patchBetween } from '../git/trees.ts';
 import type { Caller } from '../subagents/caller.ts';
+import { patchOf } from '../subagents/patch.ts';
 import { outputDirOf } from '../subagents/places.ts';
 import { refusedResult } from '../subagents/result.ts';
 import type { Check, Run } from '../subagents/run.ts';
@@ -26,7 +26,7 @@ export class Crew {
   ) {
     const { caller, budget = {} } = options;
     this.#checks = options.checks;
-    const origin = { conversationId: caller.origin.conversationId, parentId: teamId };
+    const origin = { conversationId: caller.origin.conversationId, audience: caller.origin.audience, parentId: teamId };
     this.#caller = { ...caller, origin, account: new Account("the team's", budget, caller.account) };
   }
 
@@ -73,14 +73,17 @@ export class Crew {
 
   /** A member's changes, for another member's brief. */
   async diffOf(result: SubagentResult): Promise<string> {
-    const { placement, proposal } = this.#versions.get(result) ?? {};
-    return placement && proposal
-      ? this.attach(await patchBetween(placement.repository, proposal.base, proposal.head, {}))
+    const run = this.#versions.get(result);
+    const { placement, proposal } = run ?? {};
+    return run && placement && proposal
+      ? this.attach(await patchOf(this.supervisor.parts.rulebook, { run, placement, proposal }))
       : '';
   }
 
   /** Runs the checks on a member's proposal. Nothing if it has none, there is no check command, or they cannot run. */
   async check({ id }: SubagentResult): Promise<Check | undefined> {
+    // They run on the user's working state, and the judge would be shown the log.
+    if (this.#caller.origin.audience?.role === 'sender') return undefined;
     try {
       return await this.#checks.run([id], { signal: this.signal });
     } catch (error) {

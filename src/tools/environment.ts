@@ -25,6 +25,8 @@ const SECRET_NAMES = [
   /^(AWS_|AZURE_|SSH_|GPG_|OP_SESSION|BW_SESSION|GIT_CONFIG_(COUNT|VALUE_|PARAMETERS))/i,
 ];
 
+const BARE = /^(PATH|HOME|LANG|LC_\w+|TZ)$/;
+
 const SECRET_VALUES = [
   /:\/\/[^\s/@]*:[^\s/@]+@|https?:\/\/[^\s/@]+@/i,
   /\b(password|token|secret|api_?key)=|\bBearer \S|PRIVATE KEY-----/i,
@@ -32,9 +34,11 @@ const SECRET_VALUES = [
 ];
 
 /** The environment of sandboxed commands: without what looks like a secret, by its name or by its value. */
-export function sandboxEnvironment(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+export function sandboxEnvironment(env: NodeJS.ProcessEnv, isBare = false): NodeJS.ProcessEnv {
   const isSecret = (name: string, value = ''): boolean =>
-    SECRET_NAMES.some((pattern) => pattern.test(name)) || SECRET_VALUES.some((pattern) => pattern.test(value));
+    (isBare && !BARE.test(name)) ||
+    SECRET_NAMES.some((pattern) => pattern.test(name)) ||
+    SECRET_VALUES.some((pattern) => pattern.test(value));
   return Object.fromEntries(Object.entries(env).filter(([name, value]) => !isSecret(name, value)));
 }
 

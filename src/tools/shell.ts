@@ -99,7 +99,12 @@ function startInSandbox(
   command: string,
   launch: Launch,
 ): Pick<CommandPlace, 'cwd' | 'env'> & { script: string } {
-  const env = { ...sandboxEnvironment(place.env), ...launch.env, OFFSHOOT_CWD: place.cwd, OFFSHOOT_SCRIPT: command };
+  const env = {
+    ...sandboxEnvironment(place.env, launch.isBare),
+    ...launch.env,
+    OFFSHOOT_CWD: place.cwd,
+    OFFSHOOT_SCRIPT: command,
+  };
   return { script: launch.script, cwd: '/', env };
 }
 

@@ -1,38 +1,13 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Action, Sandboxing } from '../agent/tool.ts';
 import type { Answer, Approval } from '../session/approvals.ts';
+import { wishOf } from '../session/labels.ts';
 import { isSubmit, post } from './bridge.ts';
 import { Diff, Icon, visible } from './parts.tsx';
 
-const WAYS: Record<Sandboxing, string> = {
-  inside: 'in the sandbox',
-  outside: 'outside the sandbox, with all your rights',
-  off: 'with all your rights, as the sandbox is turned off',
-  missing: 'with all your rights, as there is no sandbox',
-};
-
-function wishOf(action: Action): string {
-  switch (action.kind) {
-    case 'command':
-      return `wants to run a command ${WAYS[action.sandbox]}`;
-    case 'read':
-    case 'edit':
-      return `wants to ${action.kind} ${visible(action.path)}`;
-    case 'accept':
-      return `wants to accept "${action.title}"`;
-    case 'agent':
-      return `wants to start the agent "${visible(action.name)}"`;
-    case 'host':
-      return `wants to connect to ${visible(action.host)}`;
-    case 'consent':
-      return `found a command that sets up each worktree, in ${visible(action.source)}. May it run?`;
-  }
-}
-
 /** The oldest open question. The rest wait behind it, so that a button never moves under the pointer. */
 export function ApprovalView({ approval, waiting }: { approval: Approval; waiting: number }): VNode {
-  const { id, run, action, note, always } = approval;
+  const { id, run, audience, action, note, always } = approval;
   const [reason, setReason] = useState('');
   const answer = (given: Answer): void => post({ type: 'answer', id, reason, ...given });
   // The second click of a double click would land on the next question.
@@ -43,10 +18,12 @@ export function ApprovalView({ approval, waiting }: { approval: Approval; waitin
       <header>
         <Icon name={isUnconfined ? 'warning' : 'shield'} />
         <span>
-          <strong>{run?.title ?? 'Offshoot'}</strong> {wishOf(action)}
+          <strong>{run?.title ?? 'Offshoot'}</strong>
+          {audience && `, for ${visible(audience.identity)},`} {visible(wishOf(action))}
         </span>
       </header>
-      {'command' in action && <pre title={'cwd' in action ? action.cwd : undefined}>{visible(action.command)}</pre>}
+      {action.kind === 'command' && <pre title={action.cwd}>{visible(action.command)}</pre>}
+      {action.kind === 'consent' && <pre>{visible(action.text)}</pre>}
       {'diff' in action && <Diff text={action.diff} />}
       {note && <div class="meta">{note}</div>}
       <input

@@ -45,7 +45,7 @@ function draw(): void {
     <main data-mode={state.mode}>
       <Log key={generation} view={view} cards={[...cards.values()]} state={state} />
       {approval && <ApprovalView key={approval.id} approval={approval} waiting={waiting.length} />}
-      <Composer state={state} view={view} unsent={unsent} />
+      {state.mode !== 'bridge' && <Composer state={state} view={view} unsent={unsent} />}
     </main>
   );
   render(page, root);

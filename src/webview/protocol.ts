@@ -60,8 +60,8 @@ export type CardAction =
   | 'verifyFindings';
 
 export interface PageState {
-  /** `run` is a subagent's transcript. */
-  mode: 'chat' | 'run';
+  /** `run` is a subagent's transcript, and `bridge` a conversation from a chat app. */
+  mode: 'chat' | 'run' | 'bridge';
   hasKey: boolean;
   model: string;
   approvals: Approval[];

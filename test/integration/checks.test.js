@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { sendBackFailure } from '../../src/host/revise.ts';
+import { findSetup } from '../../src/provide/index.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { makeRepository, put } from '../rig/repository.js';
 import { parts, until } from '../rig/script.js';
@@ -11,12 +12,12 @@ const LINES = 'one\ntwo\nthree\nfour\nfive\nsix\nseven\n';
 const writes = (files) => Object.entries(files).map(([file_path, content]) => call('Write', { file_path, content }));
 
 async function open(command, { byRepository = false, ...options } = {}) {
-  const commands = { 'checks.command': command && { command, byRepository }, ...options.commands };
+  const guarded = { 'checks.command': command && { value: command, byRepository }, ...options.guarded };
   const rig = await openHost({
     files: { 'a.txt': LINES, '.gitignore': 'out\n' },
     script: () => '',
     ...options,
-    commands,
+    guarded,
   });
   const state = (id) => rig.host.checks.stateOf(rig.host.ledger.get(id));
   return Object.assign(rig, {
@@ -95,15 +96,35 @@ describe('checks', () => {
     const rig = await open(undefined, { files });
     const { commands } = rig.host.checks;
     assert.equal(await commands.suggest(rig.folder), 'pnpm test');
-    rig.options.commands['checks.command'] = { command: 'true', byRepository: true };
+    rig.options.guarded['checks.command'] = { value: 'true', byRepository: true };
     const { id } = await rig.propose({ 'a.txt': 'x' });
     assert.equal(rig.state(id), undefined);
     await assert.rejects(rig.api.runChecks([id]), /no check command yet/);
     commands.confirm(rig.folder, await commands.suggest(rig.folder));
     await rig.reload();
     assert.ok((await rig.api.runChecks([id])).passed);
-    rig.options.commands['checks.command'].command = 'false';
+    rig.options.guarded['checks.command'].value = 'false';
     await assert.rejects(rig.api.runChecks([id]), /no check command yet/);
+  });
+
+  it("run at the workspace's folder, whichever part of it a run worked in, and never for two folders at once", async () => {
+    const rig = await open('test ! -f x/bad', { files: { 'x/a': '', 'y/a': '' } });
+    const { id } = await rig.propose({ bad: '' }, { workingDirectory: 'x' });
+    assert.equal(await rig.outcome(id), 'failed');
+    rig.options.folders = ['x', 'y'].map((name) => join(rig.folder, name));
+    const other = await rig.propose({ b: '' }, { workingDirectory: 'y' });
+    await assert.rejects(rig.api.runChecks([id, other.id]), /different folders/);
+  });
+
+  it('are run again if a reload cut them short, and are stale after an edit in the worktree that nothing saw', async () => {
+    const rig = await open('sleep 60');
+    const { id, worktreePath } = await rig.propose({ 'a.txt': 'x' });
+    await rig.host.close();
+    rig.options.guarded['checks.command'].value = 'true';
+    await rig.reload();
+    assert.equal(await rig.outcome(id), 'passed');
+    put(worktreePath, { 'a.txt': 'by hand' });
+    assert.equal(await rig.looked(id), 'stale');
   });
 
   it('fail at their time limit, and end when the proposal is discarded', async () => {
@@ -195,7 +216,7 @@ describe('a worktree', () => {
     assert.match((await rig.api.spawnSubagent({ task: 'T' })).output, /exports.dep/);
   });
 
-  it("runs a repository's set-up command once it is allowed, asks once for all, and shows nothing of it", async () => {
+  it("runs a repository's set-up command once it is allowed, never asks again, and shows nothing of it", async () => {
     const folder = makeRepository({ '.cursor/worktrees.json': '{"setup-worktree": ["echo ready > generated"]}' });
     const rig = await open('test -f generated', { folder, script: running('cat generated; echo x > own') });
     const runs = await Promise.all([1, 2].map(() => rig.api.spawnSubagent({ task: 'T' })));
@@ -204,8 +225,10 @@ describe('a worktree', () => {
       Array(2).fill(['ready', ['own']]),
     );
     for (const { id } of runs) assert.equal(await rig.outcome(id), 'passed');
+    const asked = rig.asked.length;
+    assert.equal(rig.asked[0].action.text, findSetup(folder).command);
     await rig.reload();
     await rig.api.spawnSubagent({ task: 'T' });
-    assert.equal(rig.asked.filter(({ action }) => action.kind === 'consent').length, 1);
+    assert.deepEqual(rig.asked.splice(asked), []);
   });
 });

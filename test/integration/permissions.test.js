@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { closeHosts, openHost } from '../rig/host.js';
-import { makeRepository, put } from '../rig/repository.js';
+import { makeRepository, put, scratch } from '../rig/repository.js';
 import { parts, until } from '../rig/script.js';
 import { call, DUMMY_KEY } from '../stand-in/index.js';
 
@@ -152,6 +152,64 @@ describe('by default', () => {
   });
 });
 
+describe('a protected file stays so', () => {
+  afterEach(closeHosts);
+  const isUnseen = (rig) => assert.doesNotMatch(JSON.stringify(rig.model.requests.map(({ body }) => body)), /CANARY/);
+
+  it('when its folder is renamed, or its change is asked for as a diff', async () => {
+    const rig = await open({
+      files: { '.gitignore': '.env\n', '.worktreeinclude': '.env\n', 'app/a': '', old: 'CANARY\n' },
+    });
+    put(rig.folder, { 'app/.env': 'CANARY\n' });
+    const { id } = await rig.sub([bash('mv app web; rm old'), bash('cat web/.env')]);
+    rig.options.rules = { deny: ['Read(./old)'] };
+    assert.match(await rig.main(call('Runs', { action: 'diff', id })), /protected from reading: old/);
+    isUnseen(rig);
+  });
+
+  it('behind a link that the copier would follow', async () => {
+    const home = scratch();
+    const rig = await open({ home, files: { '.gitignore': 'node_modules\nx\n', '.worktreeinclude': 'x\n' } });
+    put(home, { '.aws/credentials': 'CANARY\n', '.netrc': 'CANARY\n' });
+    symlinkSync(join(home, '.aws'), join(rig.folder, 'node_modules'));
+    symlinkSync(join(home, '.netrc'), join(rig.folder, 'x'));
+    assert.match((await rig.sub([bash('cat x node_modules/*')])).notices.join(), /lead to protected files/);
+    isUnseen(rig);
+  });
+
+  it("in git's config, in another root, and above the workspace's folder", async () => {
+    const deny = JSON.stringify({ permissions: { deny: ['Read(./private)'] } });
+    const folder = makeRepository({ '.claude/settings.json': deny, 'a/a': '', 'b/.claude/settings.json': deny });
+    put(folder, { private: 'CANARY\n', '.env': 'CANARY\n', 'b/private': 'CANARY\n' });
+    const rig = await open({ folder, rules: { allow: ['Bash'] } });
+    rig.git('remote', 'add', 'forge', 'https://me:CANARY@forge.invalid/x.git');
+    const look = `cd "$(git rev-parse --show-toplevel)"; head private .env b/* < /dev/null; git grep CANAR[Y] HEAD`;
+    for (const names of [
+      ['a', 'b'],
+      ['.', 'b'],
+    ]) {
+      rig.options.folders = names.map((name) => join(folder, name));
+      const calls = [
+        bash(look),
+        call('Grep', { pattern: 'CANAR[Y]' }),
+        ...['b/private', '.git/config'].map((file_path) => call('Read', { file_path })),
+      ];
+      await rig.main(...calls);
+      await rig.sub(calls);
+    }
+    isUnseen(rig);
+  });
+
+  it('and a forbidden name is not made, nor a planted submodule run', async () => {
+    const rig = await open({ rules: { allow: ['Bash'], deny: ['Edit(./migrations/**)'] } });
+    const marker = join(scratch(), 'ran');
+    const plant = `git init -q lib; cd lib; echo '* filter=x' > .gitattributes; git add .; git -c user.name=A -c user.email=a@example.invalid commit -qm x; git config filter.x.clean 'touch ${marker}; cat'; echo x > new; cd ..; git add lib; touch .gitmodules`;
+    await rig.main(bash(plant), bash('mkdir migrations'));
+    assert.match((await rig.sub([bash('true')])).notices.join(), /leaves out submodules.*lib/);
+    assert.deepEqual([marker, join(rig.folder, 'migrations')].filter(existsSync), []);
+  });
+});
+
 describe('without a sandbox', () => {
   afterEach(closeHosts);
 
@@ -160,11 +218,11 @@ describe('without a sandbox', () => {
       makeRepository({ 'broker.cjs': "process.send({ type: 'unavailable', reason: 'Install bubblewrap.' })" }),
       'broker.cjs',
     );
-    const commands = { 'checks.command': { command: 'true' } };
+    const guarded = { 'checks.command': { value: 'true' } };
     const rig = await open({
       scripts: { sandbox: script },
       rules: { allow: ['Bash', 'Unsandboxed(echo ok)'] },
-      commands,
+      guarded,
     });
     const { id, output, files } = await rig.sub([write('b.txt'), bash('touch c'), bash('echo ok')]);
     assert.match(output, /declined this.\nok$/);

@@ -58,7 +58,36 @@ describe('committing to a branch', () => {
     const rig = await open({ folder });
     const { id } = await rig.propose(edit('draft', 'unfinished', 'more'), edit('lib/c', '', 'c'));
     await assert.rejects(rig.commit(id, 'x'), /changes to lib\/c, draft cannot be made on HEAD alone/);
+    const moved = await rig.propose(call('Bash', { command: 'mv draft moved' }));
+    await assert.rejects(rig.commit(moved.id, 'x'), /changes to draft cannot/);
     assert.equal(rig.git('branch', '--list', 'x'), '');
+  });
+});
+
+describe('work by hand in a worktree', () => {
+  afterEach(closeHosts);
+
+  it('is not taken for the proposal while another commit is checked out, and can be restored if it undoes it all', async () => {
+    const rig = await open();
+    const { id, branch, worktreePath } = await rig.propose(edit('a.txt', 'one', 'ONE'));
+    git(worktreePath, 'checkout', '-q', 'HEAD^');
+    await assert.rejects(rig.api.accept(id), /is on another commit/);
+    git(worktreePath, 'switch', '-q', branch);
+    put(worktreePath, { 'a.txt': LINES });
+    await assert.rejects(rig.api.accept(id), /already discarded/);
+    await rig.host.proposals.restore(id);
+    assert.deepEqual((await rig.api.accept(id)).applied, ['a.txt']);
+  });
+
+  it('survives a discard and a restore that follow a rejection', async () => {
+    const rig = await open();
+    const { id, worktreePath } = await rig.propose(edit('a.txt', 'one', 'ONE'), edit('b', '', 'b'));
+    await rig.host.decisions.rejectFiles(id, ['b']);
+    put(worktreePath, { kept: 'x', taken: 'x' });
+    await rig.api.accept(id, { paths: ['taken'] });
+    await rig.api.discard(id);
+    await rig.host.proposals.restore(id);
+    assert.deepEqual((await rig.api.accept(id)).applied, ['a.txt', 'kept']);
   });
 });
 

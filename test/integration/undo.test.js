@@ -81,6 +81,19 @@ describe('undoing an accept', () => {
     await api.undoAccept(first.id);
     assert.deepEqual(await pending(second.id), ['x', 'y']);
   });
+
+  it('does so even if that proposal was discarded at the time, and not once it has been accepted again', async () => {
+    const { run, api, pending, host } = await open();
+    const first = await run('echo 1 > x');
+    const second = await run('echo 2 > y', { from: first.id });
+    await api.accept(first.id);
+    await api.discard(second.id);
+    await api.undoAccept(first.id);
+    await host.proposals.restore(second.id);
+    assert.deepEqual(await pending(second.id), ['x', 'y']);
+    await api.accept(first.id);
+    assert.deepEqual(await pending(second.id), ['y']);
+  });
 });
 
 describe('a host that is killed at each step', () => {

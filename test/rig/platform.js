@@ -7,6 +7,8 @@ export const DEFAULT_SETTINGS = {
   model: 'claude-sonnet-5-6',
   permissionMode: 'ask',
   sandbox: true,
+  extraCollections: [],
+  qmdMode: 'hybrid',
   maxConcurrent: 8,
   maxDepth: 2,
   maxSpawns: 50,
@@ -23,7 +25,7 @@ export function diskPlatform(options) {
     home: options.home ?? join(options.storageDir, '../../home'),
     folders: () => options.folders,
     settings: () => ({ ...DEFAULT_SETTINGS, ...options.settings }),
-    commandSetting: (name) => options.commands?.[name],
+    guardedSetting: (name) => options.guarded?.[name],
     permissionSettings: () => ({ user: options.rules ?? {}, repository: options.repositoryRules ?? {} }),
     async saveAllowRules(rules) {
       options.rules = { ...options.rules, allow: [...(options.rules?.allow ?? []), ...rules] };

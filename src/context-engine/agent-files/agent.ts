@@ -21,6 +21,7 @@ const INVALID_YAML = 'This is not valid YAML, so the front matter was read field
 const nameSchema = z.string().trim().min(1).max(MAX_NAME_CHARACTERS).regex(/^.*$/);
 const effortSchema = z.string().trim().toLowerCase().pipe(z.enum(EFFORTS));
 const flagSchema = z.stringbool();
+const nestedGrantsSchema = z.object({ qmd: z.object({ extraCollections: z.unknown() }) });
 
 /** Nothing for a file that is documentation. Throws a `Refusal` for an agent that cannot be loaded. */
 export function parseAgent(text: string, file: AgentFile): ParsedAgent | undefined {
@@ -103,6 +104,8 @@ function applyField(agent: AgentDefinition, field: Field, fields: Field[]): Rema
       return setEffort(agent, value);
     case 'background':
       return setBackground(agent, field);
+    case 'extraCollections':
+      return setGrants(agent, field);
     case 'isolation':
       return value === 'worktree' ? undefined : warning(`"${label}" is ignored: only "worktree" is supported.`);
     default:
@@ -137,6 +140,15 @@ function setEffort(agent: AgentDefinition, value: unknown): Remark | undefined {
   const effort = effortSchema.safeParse(value).data;
   if (!effort) return warning(`The effort is ignored. Use one of ${EFFORTS.join(', ')}.`);
   agent.effort = effort;
+  return undefined;
+}
+
+/** The key may be written with its dots, or as maps inside each other. */
+function setGrants(agent: AgentDefinition, { label, value }: Field): Remark | undefined {
+  const list = nestedGrantsSchema.safeParse(value).data?.qmd.extraCollections ?? value;
+  if (!Array.isArray(list))
+    return warning(`"${label}" must be a list of { agentId, scope: readonly }. It grants nothing.`);
+  agent.extraCollections = list;
   return undefined;
 }
 

@@ -31,7 +31,7 @@ const MAX_LINES = 500;
 const MAX_ALIASES = 32;
 
 const FENCE = /^-{3,}\s*(#.*)?$/;
-const KEY_LINE = /^(\s*)["'\u200b]?([a-z][\w-]*|<<)["']?\s*[:：=]\s*/i;
+const KEY_LINE = /^(\s*)["'\u200b]?([a-z][\w.-]*|<<)["']?\s*[:：=]\s*/i;
 const OPENS_BLOCK = /^([|>][\d+-]*\s*$|[{[][^\]}]*$|[&#]|$)/;
 const PROSE_KEYS: (Key | undefined)[] = ['name', 'description', 'argument-hint', 'initialPrompt'];
 

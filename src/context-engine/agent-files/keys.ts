@@ -15,7 +15,7 @@ const LIMIT_KEYS = [
   'permission',
 ] as const;
 
-const SETTING_KEYS = ['name', 'description', 'model', 'effort', 'background', 'isolation'] as const;
+const SETTING_KEYS = ['name', 'description', 'model', 'effort', 'background', 'isolation', 'extraCollections'] as const;
 
 /** Unsupported, and the agent behaves differently for it. */
 const MISSED_KEYS = ['skills', 'mcpServers', 'memory', 'initialPrompt', 'model-policy', 'temperature'] as const;
@@ -35,6 +35,9 @@ const KEYS = new Map<string, Key>([
   ['permissions', 'permission'],
   ['reasoningeffort', 'effort'],
   ['isbackground', 'background'],
+  ...['memorysearch', 'memorysearchqmdextracollections', 'offshootmemorysearchqmdextracollections'].map(
+    (spelling) => [spelling, 'extraCollections'] as const,
+  ),
 ]);
 
 /** A denial under a guessed or misspelt name is still a denial. */

@@ -1,5 +1,11 @@
 import * as z from 'zod';
-import { type AgentDefinition, READ_ONLY_TOOLS, SUBAGENT_TOOLS, type SubagentTool } from '../definition.ts';
+import {
+  type AgentDefinition,
+  MEMORY_TOOL,
+  READ_ONLY_TOOLS,
+  SUBAGENT_TOOLS,
+  type SubagentTool,
+} from '../definition.ts';
 import type { Field } from './front-matter.ts';
 import { fold, type LimitKey } from './keys.ts';
 import { info, Refusal, type Remark, warning } from './problems.ts';
@@ -81,7 +87,7 @@ function allowTools(agent: AgentDefinition, field: Field): Remark | undefined {
   const agentLists = whole.flatMap(({ scope }) => (scope === undefined ? [] : [splitList(scope) ?? []]));
   if (agentLists.length > 0) keepAgents(agent, agentLists.flat());
 
-  const unknown = entries.filter(({ name }) => grantedBy(name).length === 0);
+  const unknown = entries.filter(({ name }) => grantedBy(name).length === 0 && !MEMORY_TOOL.test(name));
   const scoped = entries.filter(({ name }) => grantedBy(name).some((tool) => !granted.includes(tool)));
   const sentences: string[] = [];
   if (scoped.length > 0) {
@@ -100,6 +106,10 @@ function denyTools(agent: AgentDefinition, field: Field): Remark | undefined {
   const widened: string[] = [];
   const unknown: string[] = [];
   for (const entry of entries) {
+    if (MEMORY_TOOL.test(entry.name)) {
+      agent.forgetful = true;
+      continue;
+    }
     const tools = deniedBy(entry);
     if (!tools) return unreadableList(agent, field);
     remove(agent, tools);

@@ -1,0 +1,95 @@
+import * as vscode from 'vscode';
+import { SERVICES } from '../channels/services.ts';
+import type { Bridge } from '../gateway/bridge.ts';
+import type { State } from '../gateway/connection.ts';
+import { describeRequest } from './bridge-commands.ts';
+
+const REFRESH_MS = 200;
+const MAX_CONVERSATIONS = 200;
+const STATES: Record<State['status'], { label: string; icon: string; color?: string }> = {
+  connecting: { label: 'Connecting', icon: 'loading~spin' },
+  connected: { label: 'Connected', icon: 'plug', color: 'testing.iconPassed' },
+  reconnecting: { label: 'Reconnecting', icon: 'sync', color: 'editorWarning.foreground' },
+  standby: { label: 'Standing by', icon: 'debug-pause' },
+  failed: { label: 'Failed', icon: 'error', color: 'errorForeground' },
+};
+
+/** A command gets the row itself, and reads these from it. */
+type Row = vscode.TreeItem & { name?: string; code?: string };
+
+/** The bridge's channels, pairing requests and conversations. */
+export function registerBridgeView(bridge: Bridge): vscode.Disposable {
+  const changed = new vscode.EventEmitter<undefined>();
+  const view = vscode.window.createTreeView<Row>('offshoot.bridge', {
+    treeDataProvider: {
+      onDidChangeTreeData: changed.event,
+      getChildren: (row) => (row ? [] : rowsOf(bridge)),
+      getTreeItem: (row) => row,
+    },
+  });
+  let told = new Set<string>();
+  let timer: NodeJS.Timeout | undefined;
+  const refresh = (): void => {
+    timer = undefined;
+    const waiting = bridge.gateway?.router.pairing.waiting ?? [];
+    const request = waiting.find(({ code }) => !told.has(code));
+    told = new Set(waiting.map(({ code }) => code));
+    view.badge = { value: waiting.length, tooltip: 'Waiting to be let in' };
+    view.message =
+      bridge.platform.settings().enabled && !bridge.gateway
+        ? 'Another window on this workspace has the bridge.'
+        : undefined;
+    changed.fire(undefined);
+    if (!request) return;
+    void vscode.window
+      .showInformationMessage(
+        `${describeRequest(request)} asks to use your agent, with the code ${request.code}.`,
+        'Let In…',
+      )
+      .then((choice) => choice && vscode.commands.executeCommand('offshoot.approvePairing', request));
+  };
+  const listening = bridge.listeners.add(() => {
+    timer ??= setTimeout(refresh, REFRESH_MS);
+  });
+  return vscode.Disposable.from(view, changed, listening, { dispose: () => clearTimeout(timer) });
+}
+
+function rowsOf({ gateway }: Bridge): Row[] {
+  if (!gateway) return [];
+  const { router, connections, books } = gateway;
+  const channels = [...connections].map(([name, { state }]): Row => {
+    const { label, icon, color } = STATES[state.status];
+    const service = SERVICES.find((each) => each.name === name);
+    const description = [label, state.detail].filter(Boolean).join(' · ');
+    const iconPath = new vscode.ThemeIcon(icon, color ? new vscode.ThemeColor(color) : undefined);
+    return {
+      name,
+      label: service?.label ?? name,
+      description,
+      tooltip: description,
+      iconPath,
+      contextValue: service && 'channel',
+    };
+  });
+  const requests = router.pairing.waiting.map(
+    (request): Row => ({
+      code: request.code,
+      label: request.code,
+      description: `${describeRequest(request)} asks to be let in`,
+      iconPath: new vscode.ThemeIcon('person-add'),
+      command: { command: 'offshoot.approvePairing', title: 'Let in', arguments: [request] },
+    }),
+  );
+  const conversations = [...books.sessions.values()]
+    .sort((a, b) => b.lastAt - a.lastAt)
+    .slice(0, MAX_CONVERSATIONS)
+    .map(
+      ({ key, label, lastAt, conversationId }): Row => ({
+        label,
+        description: new Date(lastAt).toLocaleString(),
+        iconPath: new vscode.ThemeIcon(router.sessions.isBusy(key) ? 'loading~spin' : 'comment-discussion'),
+        command: { command: 'offshoot.openBridgeConversation', title: 'Open', arguments: [{ label, conversationId }] },
+      }),
+    );
+  return [...channels, ...requests, ...conversations];
+}

@@ -1,0 +1,118 @@
+import type { Stats } from 'node:fs';
+import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { realPath } from '../files/paths.ts';
+import { Changes } from './changes.ts';
+import { readNote } from './note.ts';
+import { type Entry, Postings } from './postings.ts';
+import { sectionsOf } from './sections.ts';
+import { giveWay, passOver, walk } from './walk.ts';
+
+/** Network disks report no changes, so every file's time is checked this often while the collection is in use. */
+const SWEEP_MS = 30_000;
+
+/** Keeps one folder's index in step with its files. It lives only in memory. */
+export class Collection {
+  readonly postings: Postings;
+  readonly changes: Changes;
+  /** Notes, and folders, which have no entries. */
+  private readonly known = new Map<string, { stamp: string; entries: Entry[] }>();
+  private readonly sweep: NodeJS.Timeout;
+  private refreshed: Promise<void> = Promise.resolve();
+  private disposed = false;
+
+  constructor(
+    agentId: string,
+    readonly folder: string,
+    private readonly encodingOf: (file: string) => Promise<string>,
+  ) {
+    this.postings = new Postings(agentId);
+    this.changes = new Changes(folder);
+    this.sweep = setInterval(() => {
+      this.changes.mark('');
+      // The next search tries again, and reports the error.
+      this.refresh().catch(() => {});
+    }, SWEEP_MS).unref();
+  }
+
+  /** Resolves when the index has every change that the system had reported by the time of the call. */
+  refresh(): Promise<void> {
+    const update = (): Promise<void> =>
+      this.update().catch((error) => {
+        this.changes.mark('');
+        throw error;
+      });
+    this.refreshed = this.refreshed.then(update, update);
+    return this.refreshed;
+  }
+
+  dispose(): void {
+    this.disposed = true;
+    clearInterval(this.sweep);
+    this.changes.dispose();
+  }
+
+  private async update(): Promise<void> {
+    // Only two turns are sure to have a poll for events between them.
+    await nextTurn();
+    await nextTurn();
+    const marked = this.changes.take();
+    const tops = [...marked].filter((path) => !path || !isBelowAny(marked, path));
+    const seen = new Set<string>();
+    for (const top of tops.filter((path) => this.isReal(path))) {
+      for await (const { path, stats } of walk(this.folder, top)) {
+        if (this.disposed) return;
+        seen.add(path);
+        if (stats.isDirectory()) {
+          this.changes.watch(path);
+          await this.put(path, 'folder');
+        } else if (marked.has(path) || this.known.get(path)?.stamp !== stampOf(stats)) {
+          const file = join(this.folder, path);
+          const note = await readNote({ path, file, encoding: await this.encodingOf(file) }).catch(passOver);
+          await this.put(path, stampOf(stats), note?.text);
+        }
+      }
+    }
+    const hadFolder = tops.some((path) => this.known.get(path)?.stamp === 'folder');
+    for (const path of hadFolder ? this.known.keys() : tops) {
+      if (seen.has(path) || !(marked.has(path) || isBelowAny(marked, path))) continue;
+      this.changes.unwatch(path);
+      await this.put(path, '');
+      this.known.delete(path);
+    }
+  }
+
+  /** False for a path that has come to lead through a link, or is spelt in a case that the disk no longer has. */
+  private isReal(path: string): boolean {
+    try {
+      return !path || realPath(join(this.folder, path)) === join(this.folder, path);
+    } catch (error) {
+      return passOver(error) ?? false;
+    }
+  }
+
+  /** Sections that are as they were stay indexed, so an append to a long note costs little. */
+  private async put(path: string, stamp: string, text?: string): Promise<void> {
+    const old = new Set(this.known.get(path)?.entries);
+    const entries: Entry[] = [];
+    for (const section of text ? sectionsOf(path, text) : []) {
+      const same = [...old].find(
+        ({ line, context, text }) => line === section.line && context === section.context && text === section.text,
+      );
+      if (same) old.delete(same);
+      entries.push(same ? Object.assign(same, section) : this.postings.insert(section));
+      await giveWay();
+    }
+    for (const entry of old) {
+      this.postings.delete(entry);
+      await giveWay();
+    }
+    this.known.set(path, { stamp, entries });
+  }
+}
+
+const stampOf = ({ ino, size, mtimeMs, ctimeMs }: Stats): string => [ino, size, mtimeMs, ctimeMs].join();
+
+function isBelowAny(folders: Set<string>, path: string): boolean {
+  return path.split('/').some((_, depth, names) => folders.has(names.slice(0, depth).join('/')));
+}

@@ -1,0 +1,43 @@
+import type { Stats } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { codeOf, Refusal } from '../agent/refusal.ts';
+import { statIfPresent } from '../files/store.ts';
+import { isNotePath, isSafeName } from './places.ts';
+
+const SLICE_MS = 4;
+let sliceEnd = 0;
+
+/** Lets the host's other work run, if memory's has gone on for a few milliseconds. */
+export async function giveWay(): Promise<void> {
+  if (performance.now() < sliceEnd) return;
+  await nextTurn();
+  sliceEnd = performance.now() + SLICE_MS;
+}
+
+/** One file that cannot be read, or has just gone, must not hide the others. */
+export function passOver(error: unknown): undefined {
+  if (error instanceof Refusal || codeOf(error)) return undefined;
+  throw error;
+}
+
+/**
+ * The notes and folders at and below `path`, which is `''` for the whole collection. It follows no link.
+ * A folder is given before it is read, so that a watch set on it then misses nothing.
+ */
+export async function* walk(folder: string, path: string): AsyncGenerator<{ path: string; stats: Stats }> {
+  await giveWay();
+  let stats: Stats | undefined;
+  try {
+    stats = statIfPresent(join(folder, path));
+  } catch (error) {
+    passOver(error);
+  }
+  if (stats?.isFile() && isNotePath(path)) yield { path, stats };
+  if (!stats?.isDirectory()) return;
+  yield { path, stats };
+  for (const name of (await readdir(join(folder, path)).catch(passOver)) ?? []) {
+    if (isSafeName(name)) yield* walk(folder, path ? `${path}/${name}` : name);
+  }
+}

@@ -1,0 +1,49 @@
+import * as z from 'zod';
+import { firstFew } from '../session/labels.ts';
+
+export const MAIN = 'main';
+
+const Grant = z.object({ agentId: z.string().trim().min(1), scope: z.string().default('readonly') });
+
+/** The name of an agent's folder: its own, with whatever a disk could not hold written as `%XX`. */
+export function folderNameOf(name: string): string {
+  const unfit = /[<>:"/\\|?*%\p{Cc}]|^\.|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))./giu;
+  const escaped = name
+    .trim()
+    .replace(unfit, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`);
+  return [...escaped].slice(0, 70).join('').trim();
+}
+
+/** A subagent that is called `main` is not the main agent. */
+export function agentIdOf(agent: string | undefined): string {
+  if (agent === undefined) return MAIN;
+  return folderNameOf(agent).toLowerCase() === MAIN ? `${MAIN} (subagent)` : folderNameOf(agent);
+}
+
+/** Agents' names ignore case, and so do some disks. An exact match wins. */
+export function findId(known: string[], given: string): string | undefined {
+  const spellings = [given.trim(), folderNameOf(given)];
+  const lower = spellings.map((each) => each.toLowerCase());
+  return known.find((id) => spellings.includes(id)) ?? known.find((id) => lower.includes(id.toLowerCase()));
+}
+
+export function unknownId(known: string[], given: string): string {
+  return `There is no agent or memory collection called "${given}". There are: ${firstFew(known.toSorted(), 12)}.`;
+}
+
+/** The collections that a list of `extraCollections` grants. A faulty entry grants nothing. */
+export function grantsIn(list: unknown, known: string[]): { granted: string[]; problems: string[] } {
+  const granted: string[] = [];
+  const problems: string[] = [];
+  for (const entry of [list ?? []].flat()) {
+    const grant = Grant.safeParse(entry).data;
+    const id = grant && findId(known, grant.agentId);
+    if (!grant)
+      problems.push(`${JSON.stringify(entry)} is not a grant. Write { "agentId": "…", "scope": "readonly" }.`);
+    else if (grant.scope !== 'readonly')
+      problems.push(`The scope "${grant.scope}" for "${grant.agentId}" is unknown. The only scope is "readonly".`);
+    else if (!id) problems.push(unknownId(known, grant.agentId));
+    else granted.push(id);
+  }
+  return { granted, problems };
+}
