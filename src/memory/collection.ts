@@ -96,16 +96,16 @@ export class Collection {
     const old = new Set(this.known.get(path)?.entries);
     const entries: Entry[] = [];
     for (const section of text ? sectionsOf(path, text) : []) {
+      await giveWay();
       const same = [...old].find(
         ({ line, context, text }) => line === section.line && context === section.context && text === section.text,
       );
       if (same) old.delete(same);
       entries.push(same ? Object.assign(same, section) : this.postings.insert(section));
-      await giveWay();
     }
     for (const entry of old) {
-      this.postings.delete(entry);
       await giveWay();
+      this.postings.delete(entry);
     }
     this.known.set(path, { stamp, entries });
   }

@@ -9,9 +9,9 @@ export interface Section {
 }
 
 /** A heading starts a new section only after this much, so that a short note is judged as a whole. */
-const MIN_CHARS = 1500;
+const MIN_BYTES = 1500;
 /** Bounds the work that one section can cost the host, when it is indexed and when it is ranked. */
-const MAX_CHARS = 6000;
+const MAX_BYTES = 6500;
 const MAX_CONTEXT_CHARS = 200;
 const LINE = /[^\n]{1,2000}(?![^\s])\n?|[^\n]{1,2000}\n?|\n/gu;
 const SENTENCE =
@@ -22,6 +22,7 @@ export function* sectionsOf(path: string, text: string): Generator<Section> {
   const headings: string[] = [];
   let fenced = false;
   let line = 1;
+  let bytes = 0;
   let start = { at: 0, line, context: name };
   const upTo = (end: number): Section => ({
     path,
@@ -33,11 +34,14 @@ export function* sectionsOf(path: string, text: string): Generator<Section> {
     if (/^\s*(```|~~~)/.test(row)) fenced = !fenced;
     const level = fenced ? 0 : (/^#{1,6}(?=\s)/.exec(row)?.[0].length ?? 0);
     if (level) headings.length = level - 1;
-    if ((level && index - start.at >= MIN_CHARS) || index + row.length - start.at > MAX_CHARS) {
+    const size = Buffer.byteLength(row);
+    if ((level && bytes >= MIN_BYTES) || (bytes > 0 && bytes + size > MAX_BYTES)) {
       yield upTo(index);
+      bytes = 0;
       start = { at: index, line, context: [name, ...headings].join(' ') };
     }
     if (level) headings.push(row.slice(0, MAX_CONTEXT_CHARS));
+    bytes += size;
     if (row.endsWith('\n')) line++;
   }
   yield upTo(text.length);
