@@ -43,7 +43,7 @@ async function open() {
   const rig = await openHost({
     script,
     files: { 'a.txt': 'old\n', 'b.txt': 'old\n', 'c.txt': 'old\n', lock: '', '.gitignore': 'node_modules\n*.log\n' },
-    commands: { 'worktree.setupCommand': { command: 'echo x > lock; echo x > generated; sleep 0.1' } },
+    guarded: { 'worktree.setupCommand': { value: 'echo x > lock; echo x > generated; sleep 0.1' } },
   });
   put(rig.folder, Object.fromEntries(Array.from({ length: 50 }, (_, n) => [`node_modules/p${n}/index.js`, ''])));
   return rig;

@@ -235,7 +235,7 @@ describe("a subagent's own subagent", () => {
   it('does not have its work taken for that of the set-up command', async () => {
     const setUp = 'touch begun; until [ -e go ]; do sleep 0.02; done';
     const rig = await openHost({
-      commands: { 'worktree.setupCommand': { command: setUp } },
+      guarded: { 'worktree.setupCommand': { value: setUp } },
       script: parts({
         Hi: [[...delegate, call('Bash', { command: 'ls' })], 'Done.'],
         CHILD: [[write], () => begun().then(() => 'Done.')],
