@@ -101,11 +101,11 @@ export class Collection {
         ({ line, context, text }) => line === section.line && context === section.context && text === section.text,
       );
       if (same) old.delete(same);
-      entries.push(same ? Object.assign(same, section) : this.postings.insert(section));
+      entries.push(same ? Object.assign(same, section) : await this.postings.insert(section));
     }
     for (const entry of old) {
       await giveWay();
-      this.postings.delete(entry);
+      await this.postings.delete(entry);
     }
     this.known.set(path, { stamp, entries });
   }

@@ -34,7 +34,7 @@ async function load({ path, file, encoding }: NoteFile): Promise<Saved | undefin
 
 export async function readNote(note: NoteFile): Promise<Note | undefined> {
   const saved = await load(note);
-  return saved && { text: withEol(saved.text, '\n'), digest: digestOf(saved.state.bytes) };
+  return saved && { text: saved.text.replace(/\r\n?/g, '\n'), digest: digestOf(saved.state.bytes) };
 }
 
 /** Without a digest the note must be new. Returns the new digest. */
@@ -67,14 +67,14 @@ export async function removePassage(note: NoteFile, passage: string): Promise<vo
   const { text, state } = saved;
   const wanted = passage.trim();
   if (!wanted) throw new Refusal('The passage to forget is empty.');
-  const found = [withEol(wanted, '\n'), withEol(wanted, '\r\n')].find((form) => text.includes(form));
+  const found = ['\n', '\r\n', '\r'].map((eol) => wanted.replace(/\r\n?|\n/g, eol)).find((form) => text.includes(form));
   if (!found) throw new Refusal(`${note.path} does not hold that passage. Quote it exactly.`);
   const at = text.indexOf(found);
   if (text.includes(found, at + 1)) throw new Refusal(`${note.path} holds that passage more than once. Quote more.`);
   const before = text.slice(0, at);
   const after = text.slice(at + found.length);
-  const lineStart = before.lastIndexOf('\n') + 1;
-  const lineEnd = /^\s*([-*+]|\d+[.)])?\s*$/.test(before.slice(lineStart)) && /^[ \t]*(\r?\n|$)/.exec(after);
+  const lineStart = Math.max(before.lastIndexOf('\n'), before.lastIndexOf('\r')) + 1;
+  const lineEnd = /^\s*([-*+]|\d+[.)])?\s*$/.test(before.slice(lineStart)) && /^[ \t]*(\r\n?|\n|$)/.exec(after);
   const rest = lineEnd ? before.slice(0, lineStart) + after.slice(lineEnd[0].length) : before + after;
   if (rest.trim()) await swap(note, saved, rest);
   else if (!writeToDisk([{ path: note.file, before: state }])) throw changed(note);

@@ -23,8 +23,7 @@ interface Candidate {
 export function rank(indexes: Postings[], query: string, limit: number): MemoryHit[] {
   const terms = parseQuery(query, indexes);
   const usualLength =
-    indexes.reduce((sum, index) => sum + index.totalTerms, 0) /
-    indexes.reduce((sum, index) => sum + index.documentCount, 0);
+    indexes.reduce((sum, index) => sum + index.totalTerms, 0) / indexes.reduce((sum, index) => sum + index.size, 0);
   const saturated: Saturation = (count, length) =>
     (count * (K1 + 1)) / (count + K1 * (1 - B + (B * length) / usualLength));
   const read = passageReader(terms);

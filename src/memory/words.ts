@@ -15,6 +15,11 @@ export const CHINESE_FILLERS = new RegExp(
   'g',
 );
 
+/** Characters that say little alone, though a small collection may have few of them. Their bigrams count in full. */
+export const COMMON_CHARACTERS = new Set(
+  '一不在人有我你他她它这這那个個们們中来來去上下大为為和与與到以说說时時要就出会會可也对對能而子得于於着著自之其过過后後里裡用所然么麼都好没沒还還被把',
+);
+
 /** Forms that a stemmer cannot relate: a question asks what they did "buy", and the note says "bought". */
 export const BASE_FORMS = new Map(
   words(`become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught

@@ -59,6 +59,29 @@ describe('notes', () => {
       assert.deepEqual(await found('cold start'), ['2.md', '1.md']);
     });
 
+    for (const [behaviour, query, wrong, right, others] of [
+      [
+        'does not let a long name outvote the rest',
+        '杰克逊维尔的机场',
+        '杰克逊维尔',
+        '机场',
+        Array(3).fill('杰克逊维尔很热'),
+      ],
+      ['makes little of common characters', '他在找猫', '在，他', '猫', []],
+      [
+        'prefers a word that notes repeat',
+        'usual cache',
+        'usual',
+        'cache',
+        ['usual a b c d e f', 'cache cache a b c d e f g h'],
+      ],
+    ]) {
+      it(behaviour, async () => {
+        start(Object.fromEntries([wrong, right, ...others].map((text, at) => [`a/${at}.md`, text])));
+        assert.equal((await found(query))[0], '1.md');
+      });
+    }
+
     it('finds the line in a long note, under its heading', async () => {
       const filler = 'Nothing of interest is on this line.\n'.repeat(400);
       start({ 'a/log.md': `# Billing\n${filler}The timeout is 9.\n# Mail\n${filler}The timeout is 5.\n${filler}` });
@@ -102,6 +125,15 @@ describe('notes', () => {
         await reported();
         assert.deepEqual(await found('fox'), paths, String(edit));
       }
+    });
+
+    it('scores after an edit as it does afresh', async () => {
+      start({ 'a/1.md': `${'数据库备份。'.repeat(100)} fox fox`, 'a/2.md': '数据库 fox' });
+      await found('fox');
+      await notes.forget('a', '1.md', 'fox fox');
+      const edited = await notes.search(['a'], 'fox 数据库');
+      notes.dispose();
+      assert.deepEqual(await notes.search(['a'], 'fox 数据库'), edited);
     });
 
     it('reads only what changed, until a collection has been idle', async () => {
@@ -186,6 +218,13 @@ describe('notes', () => {
       assert.equal((await notes.read('a', 'new.md')).text, '🦊');
     });
   }
+
+  it('takes a lone CR for the end of a line, as the editor does', async () => {
+    start({ 'a/x.md': '- ant\r- bee\r- cat\r- fox\r' });
+    assert.equal((await notes.search(['a'], 'fox'))[0].line, 4);
+    await notes.forget('a', 'x.md', 'bee\n- cat');
+    assert.equal(fs.readFileSync(at('a/x.md'), 'utf8'), '- ant\r- fox\r');
+  });
 
   it('does not mix encodings in a note', async () => {
     start({ 'a/x.md': iconv.encode('数据库', 'gbk') });
