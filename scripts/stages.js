@@ -8,6 +8,7 @@ import { getPrograms } from './debian.js';
 import { downloadDesktop, forcedEditor } from './desktop.js';
 import { Problem, run } from './programs.js';
 import { build, pack, ROOT, tool } from './project.js';
+import { qmdEnvironment } from './qmd.js';
 
 const SLOW_TIMEOUT_MS = 180_000;
 
@@ -110,6 +111,12 @@ export const STAGES = {
     }
     return total;
   },
+
+  qmd: async ({ grep }) =>
+    mocha(
+      findSpecs('unit').filter((spec) => spec.includes('qmd')),
+      { grep, env: await qmdEnvironment() },
+    ),
 
   async live({ grep }) {
     const { ANTHROPIC_API_KEY } = process.env;

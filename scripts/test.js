@@ -5,12 +5,15 @@ import { LeftOut, STAGES } from './stages.js';
 
 const USAGE = `Usage: npm test [${Object.keys(STAGES).join('|')}]... [-- --grep PATTERN]`;
 
+/** One needs a key, and the other installs most of a gigabyte. */
+const ON_REQUEST = ['live', 'qmd'];
+
 function readArguments() {
   try {
     const { positionals, values } = parseArgs({ allowPositionals: true, options: { grep: { type: 'string' } } });
     const unknown = positionals.find((name) => !Object.hasOwn(STAGES, name));
     if (unknown) throw new Error(`There is no stage called "${unknown}".`);
-    const wanted = (name) => (positionals.length > 0 ? positionals.includes(name) : name !== 'live');
+    const wanted = (name) => (positionals.length > 0 ? positionals.includes(name) : !ON_REQUEST.includes(name));
     return { names: Object.keys(STAGES).filter(wanted), grep: values.grep };
   } catch (error) {
     throw new Problem(`${error.message}\n${USAGE}`);

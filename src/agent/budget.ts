@@ -87,6 +87,11 @@ export class Account {
     this.#waiting = parent ? parent.#waiting : new Set();
   }
 
+  /** For a limit that is set anew, as on each day. Requests that are under way keep what is set aside for them. */
+  renew(maxCostUsd: number, spentUsd: number): void {
+    [this.#limit.usd, this.#spent.usd] = [maxCostUsd, spentUsd];
+  }
+
   get tokensLeft(): number {
     return Math.min(...this.#chain.map((account) => account.#limit.tokens - account.#spent.tokens));
   }

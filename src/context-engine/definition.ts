@@ -1,3 +1,8 @@
+import * as z from 'zod';
+
+/** One entry of `extraCollections`. */
+export const Grant = z.strictObject({ agentId: z.string().trim().min(1), scope: z.string().default('readonly') });
+
 export const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
 export type Effort = (typeof EFFORTS)[number];
 
@@ -21,8 +26,8 @@ export interface AgentDefinition {
   subagents?: string[];
   /** Its grants of other agents' memory, as written. */
   extraCollections?: unknown;
-  /** Its file denies it the memory tools. */
-  forgetful?: boolean;
+  /** Whether it has the memory tools, if its file says. */
+  remembers?: boolean;
   /** A full model id. Absent means the user's model. */
   model?: string;
   effort?: Effort;

@@ -3,7 +3,7 @@ import { Budget, withDefaults } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { knownModel } from '../models/catalog.ts';
 import type { Agents } from './agents.ts';
-import { DEFAULT_AGENT } from './built-ins.ts';
+import { BUILT_IN_AGENTS, DEFAULT_AGENT } from './built-ins.ts';
 import { EFFORTS, MEMORY_TOOL, SUBAGENT_TOOLS, type SubagentTool } from './definition.ts';
 import { subagentPrompt } from './prompts.ts';
 import type { SubagentResult, SubagentTask } from './task.ts';
@@ -16,6 +16,8 @@ export const Rights = z.object({
   tools: z.array(z.enum(SUBAGENT_TOOLS)),
   /** The only agents that it may start. Absent means any. */
   agents: z.array(z.string()).optional(),
+  /** An agent file that has taken a built-in's name is passed over. */
+  builtInOnly: z.boolean().optional(),
   /** It has the memory tools. */
   memory: z.boolean().optional(),
   /** How many more levels of subagents there may be below it. */
@@ -58,13 +60,15 @@ interface EngineOptions {
 export function createContextEngine({ agents, userModel, userRights, deliver }: EngineOptions): ContextEngine {
   return {
     prepareSubagentSpawn(task, caller = userRights()) {
-      const agent = agents.get(task.agent || DEFAULT_AGENT);
+      const named = agents.get(task.agent || DEFAULT_AGENT);
+      const agent = (caller.builtInOnly && BUILT_IN_AGENTS.find(({ name }) => sameName(name, named.name))) || named;
       const allowed = (name: string): boolean => caller.agents?.some((other) => sameName(other, name)) ?? true;
       if (!allowed(agent.name)) throw new Refusal(`You may start only these agents: ${caller.agents?.join(', ')}.`);
       const asked = task.tools?.filter((name) => !MEMORY_TOOL.test(name)).map(toolNamed) ?? SUBAGENT_TOOLS;
       // An agent file's list of tools is about the project. A caller's list is all that the agent gets.
-      const wantsMemory = task.tools?.some((name) => MEMORY_TOOL.test(name)) ?? agent.tools.length > 0;
-      const memory = wantsMemory && !agent.forgetful && !!caller.memory;
+      const wantsMemory =
+        task.tools?.some((name) => MEMORY_TOOL.test(name)) ?? (agent.remembers || agent.tools.length > 0);
+      const memory = wantsMemory && agent.remembers !== false && !!caller.memory;
       const levelsBelow = caller.levelsBelow - 1;
       const tools = SUBAGENT_TOOLS.filter(
         (tool) =>
@@ -78,7 +82,13 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
         effort: agent.effort,
         budget: withDefaults(task.budget, DEFAULT_BUDGET),
         maxTurns: agent.maxTurns,
-        rights: { tools, agents: agent.subagents?.filter(allowed) ?? caller.agents, memory, levelsBelow },
+        rights: {
+          tools,
+          agents: agent.subagents?.filter(allowed) ?? caller.agents,
+          builtInOnly: caller.builtInOnly,
+          memory,
+          levelsBelow,
+        },
         systemPrompt: subagentPrompt(task.systemPrompt?.trim() || agent.prompt, tools, memory),
         firstMessage: task.task,
       };

@@ -11,11 +11,14 @@ import { plain } from './platform.ts';
 const REFRESH_MS = 200;
 const TYPING_MS = 120;
 const MAX_HITS = 30;
+/** More collections than this start folded. */
+const MAX_OPEN = 3;
 
 /** A collection, or with `path` a note of it, or with a path that ends in a slash a folder. */
 interface Node {
   agentId: string;
   path: string;
+  isOpen?: boolean;
 }
 
 /** The agents' notes, to browse, search, open and delete. Nothing is read or watched while it is hidden. */
@@ -126,7 +129,12 @@ export class MemoryView implements vscode.Disposable {
     const { memories, ready } = this.host;
     await ready;
     const notes = await memories.settled(memories.directory.path);
-    if (!node) return (await notes.collections()).map((agentId) => ({ agentId, path: '' }));
+    if (!node)
+      return (await notes.collections()).map((agentId, _, all) => ({
+        agentId,
+        path: '',
+        isOpen: all.length <= MAX_OPEN,
+      }));
     const below = (await notes.list(node.agentId)).filter(({ path }) => path.startsWith(node.path));
     const paths = new Set(below.map(({ path }) => path.slice(0, path.indexOf('/', node.path.length) + 1 || undefined)));
     const rank = (path: string): number => (path === SUMMARY ? 0 : path.endsWith('/') ? 2 : 1);
@@ -136,8 +144,11 @@ export class MemoryView implements vscode.Disposable {
   #itemOf(node: Node): vscode.TreeItem {
     const { agentId, path } = node;
     const isNote = path !== '' && !path.endsWith('/');
-    const { None, Collapsed } = vscode.TreeItemCollapsibleState;
-    const item = new vscode.TreeItem(path ? basename(path) : agentId, isNote ? None : Collapsed);
+    const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
+    const item = new vscode.TreeItem(
+      path ? basename(path) : agentId,
+      isNote ? None : node.isOpen ? Expanded : Collapsed,
+    );
     item.id = `${agentId}/${path}`;
     item.contextValue = isNote ? 'note' : path ? 'folder' : 'collection';
     item.iconPath = new vscode.ThemeIcon(isNote ? 'note' : path ? 'folder' : 'hubot');

@@ -16,8 +16,11 @@ export const Message = z.object({
 const Item = z.object({
   id: z.string(),
   at: z.number(),
+  /** As it was on arrival, so that a change of links or scope cannot move it to another conversation. */
+  audience: Audience,
   message: Message.optional(),
-  wake: z.object({ conversationId: z.string(), audience: Audience }).optional(),
+  /** The conversation that is owed the result. */
+  wake: z.string().optional(),
 });
 export type Item = z.infer<typeof Item>;
 

@@ -60,6 +60,7 @@ export class Gateway {
 
   /** Connects exactly these channels, leaving alone those that have not changed. */
   async use(sources: Source[]): Promise<void> {
+    this.router.enforceSettings();
     for (const [name, connection] of [...this.connections]) {
       if (sources.some((source) => source.name === name && source.version === connection.source.version)) continue;
       this.connections.delete(name);
@@ -101,9 +102,10 @@ export class Gateway {
         : digestOf(channel, message.groupId, message.userId, message.id);
     const refusal = this.books.hasSeen(id) ? undefined : this.router.turnAway(message);
     if (refusal?.text) this.tell(addressOf(message), refusal);
-    if (refusal) return;
+    const audience = this.router.people.audienceOf(message);
+    if (refusal || !audience) return;
     try {
-      this.books.receive({ id, at: this.platform.now(), message });
+      this.books.receive({ id, at: this.platform.now(), audience, message });
     } finally {
       // It is in memory even if the disk is full, and a redelivery will then be dropped.
       const item = this.books.inbox.get(id);
@@ -112,10 +114,9 @@ export class Gateway {
   }
 
   #work(item: Item): void {
-    const { id, message, wake } = item;
-    const address = message ? addressOf(message) : wake?.audience.via;
+    const { id, audience } = item;
     const finish = (reply: Reply | undefined): void => {
-      const outgoing = reply?.text && address ? outgoingOf(address, reply) : undefined;
+      const outgoing = reply?.text ? outgoingOf(audience.via, reply) : undefined;
       this.books.record({ type: 'handled', id, reply: outgoing });
       if (outgoing) this.#outbox.send(outgoing.id);
     };

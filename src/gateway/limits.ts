@@ -12,8 +12,7 @@ export class Limits {
   /** When each sender's allowance will be full again. */
   readonly #fullAt = new Map<string, number>();
   readonly #told = new Set<string>();
-  /** Held weakly: one that no run is using is made again from the books. */
-  readonly #accounts = new Map<string, { terms: string; account: WeakRef<Account> }>();
+  readonly #accounts = new Map<string, Account>();
 
   constructor(
     private readonly platform: BridgePlatform,
@@ -34,25 +33,30 @@ export class Limits {
     return 'refused';
   }
 
-  /** One for all of a person's conversations and runs. The day begins at midnight. */
+  /** One for all of a person's conversations and runs. */
   accountOf(person: string): Account {
-    const { dailySpendUsd, reset } = this.platform.settings();
-    const today = (): number => dayOf(this.platform.now(), { hour: 0, timeZone: reset.timeZone });
-    const spentOn = (day: number): number => {
-      const spent = this.books.spent.get(person);
-      return spent?.day === day ? spent.usd : 0;
+    const account = this.#accounts.get(person) ?? new Account('your daily', {});
+    this.#accounts.set(person, account);
+    account.onSpent = (usd) => {
+      if (usd > 0) this.books.record({ type: 'spent', person, day: this.#today(), usd: this.#spentBy(person) + usd });
+      this.accountOf(person);
     };
-    const terms = `${today()} ${dailySpendUsd}`;
-    const held = this.#accounts.get(person);
-    const known = held?.terms === terms ? held.account.deref() : undefined;
-    if (known) return known;
-    const account = new Account('your daily', { maxCostUsd: dailySpendUsd }, undefined, {
-      tokens: 0,
-      costUsd: spentOn(today()),
-    });
-    account.onSpent = (usd) =>
-      usd > 0 && this.books.record({ type: 'spent', person, day: today(), usd: spentOn(today()) + usd });
-    this.#accounts.set(person, { terms, account: new WeakRef(account) });
+    account.renew(this.platform.settings().dailySpendUsd, this.#spentBy(person));
     return account;
+  }
+
+  /** Has running work follow a change of the cap. */
+  renewAll(): void {
+    for (const person of this.#accounts.keys()) this.accountOf(person);
+  }
+
+  /** It begins at midnight. */
+  #today(): number {
+    return dayOf(this.platform.now(), { hour: 0, timeZone: this.platform.settings().reset.timeZone });
+  }
+
+  #spentBy(person: string): number {
+    const spent = this.books.spent.get(person);
+    return spent?.day === this.#today() ? spent.usd : 0;
   }
 }

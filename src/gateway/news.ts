@@ -33,7 +33,7 @@ export function spreadNews({ host, platform, books, people, tell, receive }: New
   const ask = (approval: Approval): void => {
     const { audience } = approval;
     if (!approvals.pending.includes(approval)) return;
-    const isOwners = audience && people.roleOf(audience.identity) === 'owner';
+    const isOwners = audience?.role === 'owner' && people.isStillAllowed(audience);
     if (audience)
       tell(
         audience.via,
@@ -48,7 +48,7 @@ export function spreadNews({ host, platform, books, people, tell, receive }: New
       const { audience, mail } = origin;
       const conversationId = addresseeOf(origin);
       if (audience && conversationId && mail === 'wake')
-        receive({ id: digestOf(entry.id, String(at)), at: platform.now(), wake: { conversationId, audience } });
+        receive({ id: digestOf(entry.id, String(at)), at: platform.now(), audience, wake: conversationId });
     }
   };
 

@@ -47,8 +47,12 @@ export class People {
     const own = this.roleOf(identity);
     if (!own) return undefined;
     const role = via.isGroup ? 'sender' : own;
-    const key = via.isGroup ? digestOf('group', via.channel, via.to) : digestOf(role, this.personOf(identity));
-    return { key, role, via, identity };
+    return { key: this.keyOf({ role, via, identity }), role, via, identity };
+  }
+
+  /** As the links and the scope now stand. */
+  keyOf({ role, via, identity }: Omit<Audience, 'key'>): string {
+    return via.isGroup ? digestOf('group', via.channel, via.to) : digestOf(role, this.personOf(identity));
   }
 
   /** Whether what was begun for an audience may still be told to it. */

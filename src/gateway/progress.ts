@@ -1,8 +1,8 @@
 import { callsOf } from '../agent/messages.ts';
 import type { Host } from '../host/host.ts';
-import type { Audience } from '../session/audience.ts';
 import type { Conversation } from '../session/conversation.ts';
 import { subjectOf } from '../session/labels.ts';
+import { isTeam } from '../subagents/ledger.ts';
 import { isActive } from '../subagents/run.ts';
 
 /** A quick answer needs no progress. */
@@ -12,13 +12,12 @@ const MAX_CHARS = 200;
 /** Every few seconds of a turn, tells `show` what is being done if that has changed. At the end it is told nothing. */
 export function followWork(
   { ledger }: Host,
-  { transcript }: Conversation,
-  { key }: Audience,
+  { id, transcript }: Conversation,
   show: (text: string | undefined) => void,
 ): { dispose(): void } {
   let shown: string | undefined;
   const timer = setInterval(() => {
-    const runs = ledger.all().filter((run) => isActive(run) && run.origin.audience?.key === key);
+    const runs = ledger.entriesOf(id).flatMap((entry) => (isActive(entry) && !isTeam(entry) ? entry : []));
     const last = transcript.replay().findLast(({ type }) => type === 'reply' || type === 'turn_started');
     const calls = last?.type === 'reply' ? callsOf(last.blocks) : [];
     const steps =

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { ChannelMessage } from '../channels/index.ts';
 import { stopWork } from '../host/control.ts';
@@ -6,13 +7,12 @@ import type { Audience } from '../session/audience.ts';
 import { isActive } from '../subagents/run.ts';
 import type { Books, Item } from './books.ts';
 import { runCommand } from './commands.ts';
-import { identityOf } from './identity.ts';
 import { BURST, Limits, MAX_TEXT_CHARS, REFILL_MS } from './limits.ts';
 import { Pairing } from './pairing.ts';
 import { newCode, People } from './people.ts';
 import type { BridgePlatform } from './platform.ts';
 import { type Progress, Sessions } from './sessions.ts';
-import { literal, type Reply } from './wording.ts';
+import { literal, type Reply, WENT_WRONG } from './wording.ts';
 
 /** A path, such as `/src/a.ts is wrong`, is no command. */
 const COMMAND = /^\/([a-z]+)(?:\s+([\s\S]*))?$/i;
@@ -43,57 +43,46 @@ export class SessionRouter {
 
   /** Resolves to the reply, which is empty if none is due. */
   async route(message: ChannelMessage): Promise<string> {
-    const reply =
-      this.turnAway(message) ?? (await this.handle({ id: newCode(), at: this.parts.platform.now(), message }));
-    return reply?.text ?? '';
+    const refusal = this.turnAway(message);
+    const audience = this.people.audienceOf(message);
+    if (refusal || !audience) return refusal?.text ?? '';
+    return (await this.handle({ id: newCode(), at: this.parts.platform.now(), audience, message }))?.text ?? '';
   }
 
   /** The answer to a message that must go no further. Its text is empty if they have been told already. */
   turnAway(message: ChannelMessage): Reply | undefined {
-    const identity = identityOf(message);
-    const role = this.people.roleOf(identity);
-    if (!role) return { text: this.pairing.knock(message) ?? '' };
-    if (message.text.length > MAX_TEXT_CHARS)
-      return { text: `That is over the limit of ${MAX_TEXT_CHARS.toLocaleString('en-US')} characters.` };
-    if (!message.text.trim()) return { text: '' };
-    const pace = role === 'owner' || /^\/stop\s*$/i.test(message.text) ? 'passed' : this.#limits.pace(identity);
-    if (pace === 'passed') return undefined;
-    const told = `Too fast: that message, and any more just now, will not be read. The limit is ${BURST} at once, then one every ${REFILL_MS / 1000} seconds.`;
-    return { text: pace === 'refused' ? told : '' };
+    const audience = this.people.audienceOf(message);
+    if (!audience) return { text: this.pairing.knock(message) ?? '' };
+    const { identity, key } = audience;
+    const isFree =
+      this.people.roleOf(identity) === 'owner' || (/^\/stop\s*$/i.test(message.text) && this.sessions.isBusy(key));
+    const pace = isFree ? 'passed' : this.#limits.pace(identity);
+    if (pace === 'refused')
+      return {
+        text: `Too fast: that message, and any more just now, will not be read. The limit is ${BURST} at once, then one every ${REFILL_MS / 1000} seconds.`,
+      };
+    if (pace === 'ignored' || !message.text.trim()) return { text: '' };
+    if (message.text.length <= MAX_TEXT_CHARS) return undefined;
+    return { text: `That is over the limit of ${MAX_TEXT_CHARS.toLocaleString('en-US')} characters.` };
   }
 
   /** Takes its place in the queue at once. It rejects only if the window closes first, and is then to be handled again. */
-  async handle({ id, at, message, wake }: Item): Promise<Reply | undefined> {
-    const audience = message ? this.people.audienceOf(message) : wake?.audience;
-    if (!audience) return undefined;
-    const [, name, rest = ''] = COMMAND.exec(message?.text.trim() ?? '') ?? [];
-    const inTurn = (work: () => Promise<Reply | undefined>): Promise<Reply | undefined> =>
-      this.#inTurn(audience.key, async () => (this.people.isStillAllowed(audience) ? work() : undefined));
+  async handle(item: Item): Promise<Reply | undefined> {
     try {
-      if (!message) return await inTurn(() => this.sessions.wake(audience, wake?.conversationId ?? ''));
-      switch (name?.toLowerCase()) {
-        case undefined:
-          return await inTurn(() => this.sessions.answer(audience, { id, at, message }));
-        case 'reset':
-        case 'new':
-          return await inTurn(() => this.sessions.reset(audience));
-        case 'stop':
-          return await this.#stop(audience);
-        default: {
-          const request = { ...this.parts, people: this.people, audience, words: rest.split(/\s+/).filter(Boolean) };
-          return await runCommand(String(name).toLowerCase(), { ...request, isBusy: this.#queues.has(audience.key) });
-        }
-      }
+      const reply = await this.#dispatch(item);
+      return this.people.isStillAllowed(item.audience) ? reply : undefined;
     } catch (error) {
       if (this.sessions.isClosed) throw error;
-      if (!(error instanceof Refusal)) this.parts.host.platform.warn(`A bridge message failed: ${messageOf(error)}`);
-      return {
-        text:
-          error instanceof Refusal
-            ? literal(error.message)
-            : 'Something went wrong. The owner can see what in the editor.',
-      };
+      if (error instanceof Refusal) return { text: literal(error.message) };
+      this.parts.host.platform.warn(`A bridge message failed: ${messageOf(error)}`);
+      return { text: WENT_WRONG };
     }
+  }
+
+  /** Ends the work of those who have lost the right to it. */
+  enforceSettings(): void {
+    this.#limits.renewAll();
+    void this.#stop((audience) => !this.people.isStillAllowed(audience));
   }
 
   async close(): Promise<void> {
@@ -101,21 +90,51 @@ export class SessionRouter {
     await Promise.all(this.#queues.values());
   }
 
-  async #stop({ key }: Audience): Promise<Reply> {
+  async #dispatch({ id, at, audience, message, wake = '' }: Item): Promise<Reply | undefined> {
+    const { people, sessions } = this;
+    // The conversation may have gone on since, for an account that this one is no longer linked with.
+    if (!message)
+      return this.#inTurn(audience, async () =>
+        people.keyOf(audience) === audience.key ? sessions.wake(audience, wake) : undefined,
+      );
+    const [, name, rest = ''] = COMMAND.exec(message.text.trim()) ?? [];
+    const command = name?.toLowerCase();
+    if (!command) return this.#inTurn(audience, () => sessions.answer(audience, { id, at, message }));
+    if (command === 'reset' || command === 'new') return this.#inTurn(audience, () => sessions.reset(audience));
+    if (!people.isStillAllowed(audience)) return undefined;
+    sessions.keepAlive(audience, at);
+    if (command !== 'stop') {
+      const words = rest.split(/\s+/).filter(Boolean);
+      return runCommand(command, { ...this.parts, people, audience, words, isBusy: this.#queues.has(audience.key) });
+    }
+    const wasRunning = await this.#stop(
+      (other) => other.key === audience.key || isDeepStrictEqual(other.via, audience.via),
+    );
+    return { text: wasRunning ? 'Stopped.' : 'Nothing is running.' };
+  }
+
+  /** False if there was nothing to stop. */
+  async #stop(isMeant: (audience: Audience) => boolean): Promise<boolean> {
     const { host } = this.parts;
     const work = host.ledger
       .childrenOf(undefined)
-      .filter((entry) => isActive(entry) && entry.origin.audience?.key === key);
-    const wasBusy = this.sessions.stop(key);
+      .filter(({ origin: { audience }, status }) => isActive({ status }) && audience && isMeant(audience));
+    const wasBusy = this.sessions.stop(isMeant);
     await Promise.allSettled(work.map(({ id }) => stopWork(host, id)));
-    return { text: wasBusy || work.length > 0 ? 'Stopped.' : 'Nothing is running.' };
+    return wasBusy || work.length > 0;
   }
 
-  #inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {
-    const done = (this.#queues.get(key) ?? Promise.resolve()).then(work);
-    const leave = (): void => void (this.#queues.get(key) === queue && this.#queues.delete(key));
+  /** It waits for its conversation, and for its chat, whose conversation may have changed. */
+  #inTurn(audience: Audience, work: () => Promise<Reply | undefined>): Promise<Reply | undefined> {
+    const lanes = [audience.key, JSON.stringify(audience.via)];
+    const done = Promise.all(lanes.map((lane) => this.#queues.get(lane))).then(() =>
+      this.people.isStillAllowed(audience) ? work() : undefined,
+    );
+    const leave = (): void => {
+      for (const lane of lanes) if (this.#queues.get(lane) === queue) this.#queues.delete(lane);
+    };
     const queue: Promise<void> = done.then(leave, leave);
-    this.#queues.set(key, queue);
+    for (const lane of lanes) this.#queues.set(lane, queue);
     return done;
   }
 }

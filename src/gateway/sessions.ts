@@ -5,7 +5,7 @@ import type { Guest } from '../host/main-agent.ts';
 import type { Address, Audience } from '../session/audience.ts';
 import { Conversation, type TurnResult } from '../session/conversation.ts';
 import { Listeners } from '../session/listeners.ts';
-import { newId } from '../subagents/ledger.ts';
+import { isTeam, newId } from '../subagents/ledger.ts';
 import { isActive, reviewable } from '../subagents/run.ts';
 import type { Books, Session } from './books.ts';
 import type { Limits } from './limits.ts';
@@ -13,7 +13,7 @@ import type { People } from './people.ts';
 import type { BridgePlatform } from './platform.ts';
 import { followWork } from './progress.ts';
 import { resetReason } from './reset.ts';
-import { literal, proposalButtons, proposalLine, type Reply } from './wording.ts';
+import { literal, proposalButtons, proposalLine, type Reply, WENT_WRONG } from './wording.ts';
 
 /** With no text, the work has ended. */
 export type Progress = (address: Address, text: string | undefined) => void;
@@ -36,7 +36,7 @@ export class Sessions {
   readonly listeners = new Listeners();
   isClosed = false;
   /** By key. One is in memory only during a turn, or while it waits for work in the background. */
-  readonly #open = new Map<string, { conversation: Conversation; isBusy: boolean }>();
+  readonly #open = new Map<string, { conversation: Conversation; audience: Audience; isBusy: boolean }>();
 
   /** The proposals that have been put to their conversations. */
   readonly #offered = new WeakSet<object>();
@@ -66,11 +66,9 @@ export class Sessions {
       ? `${(message.userName ?? '').replace(/[\p{C}()]/gu, '')} (${message.userId}): `.trimStart()
       : '';
     const input: InputEvent = { type: 'input', from: 'user', text: speaker + message.text, deliveryId: id };
-    const reply = await this.#turn(audience, session.conversationId, async (conversation, guest) => {
-      const result = await host.mainAgent.serve(conversation, guest, wasBegun ? undefined : input);
-      // The answer was given, and only its sending was cut short.
-      return result ?? { ending: { status: 'completed' }, reply: conversation.transcript.lastWords };
-    });
+    const reply = await this.#turn(audience, session.conversationId, (conversation, guest) =>
+      wasBegun ? this.#goOn(conversation, guest) : host.mainAgent.serve(conversation, guest, input),
+    );
     books.record({ type: 'session', session: { ...session, lastAt: platform.now() } });
     if (!isNoted) return reply;
     return {
@@ -80,10 +78,23 @@ export class Sessions {
   }
 
   /** Has a conversation, which may have been reset since, answer the result of its background work. */
-  wake(audience: Audience, conversationId: string): Promise<Reply | undefined> {
-    return this.#turn(audience, conversationId, (conversation, guest) =>
-      this.parts.host.mainAgent.serve(conversation, guest),
+  async wake(audience: Audience, conversationId: string): Promise<Reply | undefined> {
+    const { host, books, platform } = this.parts;
+    const reply = await this.#turn(audience, conversationId, (conversation, guest) =>
+      host.mainAgent.wake(conversation, guest),
     );
+    const session = books.sessions.get(audience.key);
+    if (reply && session?.conversationId === conversationId)
+      books.record({ type: 'session', session: { ...session, lastAt: platform.now() } });
+    return reply;
+  }
+
+  /** A command counts as a message against an idle reset, unless one is due already. */
+  keepAlive({ key }: Audience, at: number): void {
+    const { books, platform } = this.parts;
+    const session = books.sessions.get(key);
+    if (session && at > session.lastAt && !resetReason(session, at, platform.settings().reset))
+      books.record({ type: 'session', session: { ...session, lastAt: at } });
   }
 
   async reset(audience: Audience): Promise<Reply> {
@@ -93,15 +104,32 @@ export class Sessions {
     return { text: `This is a new conversation.${isNoted ? ' A note of the last one is in my memory.' : ''}` };
   }
 
-  /** False if it is not in a turn. */
-  stop(key: string): boolean {
-    this.#open.get(key)?.conversation.stop();
-    return this.isBusy(key);
+  /** False if none of those that are meant is in a turn. */
+  stop(isMeant: (audience: Audience) => boolean): boolean {
+    const busy = [...this.#open.values()].filter(({ isBusy, audience }) => isBusy && isMeant(audience));
+    for (const { conversation } of busy) conversation.stop();
+    return busy.length > 0;
   }
 
   async close(): Promise<void> {
     this.isClosed = true;
     await Promise.all([...this.#open.values()].map(({ conversation }) => conversation.close()));
+  }
+
+  /** Takes up a message whose turn a crash or a reload cut short, at any point up to the sending of its reply. */
+  async #goOn(conversation: Conversation, guest: Guest): Promise<TurnResult | undefined> {
+    const { transcript } = conversation;
+    const last = transcript.replay().at(-1);
+    const ending = last?.type === 'turn_ended' ? last.ending : undefined;
+    const hasSpoken = transcript.history.messages.at(-1)?.role === 'assistant';
+    if (ending ? !ending.interrupted : hasSpoken)
+      return { ending: ending ?? { status: 'completed' }, reply: transcript.lastWords };
+    const again: InputEvent = {
+      type: 'input',
+      from: 'offshoot',
+      text: 'Your reply was cut off, and none of it was sent. Give it again, whole.',
+    };
+    return this.parts.host.mainAgent.serve(conversation, guest, hasSpoken ? again : undefined);
   }
 
   #begin({ key }: Audience, label: string, at: number): Session {
@@ -133,51 +161,52 @@ export class Sessions {
   async #turn(audience: Audience, conversationId: string, work: Work): Promise<Reply | undefined> {
     const { host, people, showProgress } = this.parts;
     const result = await this.#with(audience, conversationId, (conversation, guest) => {
-      const following =
-        showProgress && followWork(host, conversation, audience, (text) => showProgress(audience.via, text));
+      const following = showProgress && followWork(host, conversation, (text) => showProgress(audience.via, text));
       return work(conversation, guest).finally(() => following?.dispose());
     });
     if (!result) return undefined;
     const { ending, reply } = result;
     const proposals = host.ledger
-      .all()
-      .filter(
-        (run) =>
-          run.origin.audience?.key === audience.key && reviewable(run) && !this.#offered.has(run.proposal ?? run),
-      );
+      .entriesOf(conversationId)
+      .flatMap((entry) => (isTeam(entry) ? [] : entry))
+      .filter((run) => reviewable(run) && !this.#offered.has(run.proposal ?? run));
     for (const { proposal } of proposals) if (proposal) this.#offered.add(proposal);
+    // Why a request failed may name the user's gateway, account or folders.
+    const isPrivate = ending.status === 'failed' && audience.role === 'sender' && ending.fix !== 'new-chat';
+    if (isPrivate) host.platform.warn(`A turn for ${audience.identity} failed: ${ending.reason}`);
+    const why = isPrivate
+      ? WENT_WRONG
+      : [ending.reason && literal(ending.reason), ending.fix === 'new-chat' && 'Send `/reset` to start afresh.']
+          .filter(Boolean)
+          .join(' ');
     const canAccept = people.roleOf(audience.identity) === 'owner';
-    const text = [
-      reply,
-      ending.reason && literal(ending.reason),
-      ...proposals.map((run) => `Proposal ${proposalLine(host, run)}`),
-    ];
+    const text = [reply, why, ...proposals.map((run) => `Proposal ${proposalLine(host, run)}`)];
     const buttons = proposals.slice(-MAX_PROPOSALS_OFFERED).flatMap((run) => proposalButtons(run, canAccept));
     return text.some(Boolean)
       ? { text: text.filter(Boolean).join('\n\n'), ...(buttons.length > 0 && { buttons }) }
       : undefined;
   }
 
-  async #with({ key, ...audience }: Audience, id: string, work: Work): Promise<TurnResult | undefined> {
+  async #with(audience: Audience, id: string, work: Work): Promise<TurnResult | undefined> {
+    const { key, identity } = audience;
     const { host, people, limits } = this.parts;
     if (this.isClosed) throw new Error('The bridge has closed.');
     const kept = this.#open.get(key)?.conversation;
     const open = {
       conversation: kept?.id === id ? kept : new Conversation(id, host.transcripts.get(id), host.lease),
+      audience,
       isBusy: true,
     };
-    const { identity } = audience;
     const account = people.roleOf(identity) === 'owner' ? undefined : limits.accountOf(people.personOf(identity));
     this.#open.set(key, open);
     this.listeners.notify();
     try {
-      const result = await work(open.conversation, { audience: { key, ...audience }, account });
+      const result = await work(open.conversation, { audience, account });
       if (this.isClosed) throw new Error('The bridge has closed.');
       return result;
     } finally {
       open.isBusy = false;
-      if (!host.ledger.childrenOf(undefined).some((entry) => isActive(entry) && entry.origin.conversationId === id))
-        this.#open.delete(key);
+      if (!host.ledger.entriesOf(id).some(isActive)) this.#open.delete(key);
       this.listeners.notify();
     }
   }

@@ -12,6 +12,8 @@ export interface Reply {
   buttons?: Button[];
 }
 
+export const WENT_WRONG = 'Something went wrong. The owner can see what in the editor.';
+
 const SHORT_ID_CHARS = 6;
 const MAX_BLOCK_CHARS = 12_000;
 

@@ -26,7 +26,7 @@ export class Rulebook {
     private readonly platform: Platform,
     private readonly choices: Choices,
     /** Where the agents' notes are, which only the memory tools may reach. */
-    private readonly memoryDir: () => string,
+    private readonly memoryDirs: () => string[],
   ) {}
 
   /**
@@ -81,11 +81,10 @@ export class Rulebook {
     };
   }
 
-  /** Storage needs none: it is out of every agent's reach. */
   #memoryRules(project: string): Rules {
-    const folder = this.memoryDir();
-    if (isInside(this.platform.storageDir, folder)) return joinRules();
-    const deny = [`Read(${absolutePattern(folder)})`];
+    const deny = this.memoryDirs().flatMap((folder) =>
+      ['Read', 'Edit'].map((tool) => `${tool}(${absolutePattern(folder)})`),
+    );
     return parseRules({ deny }, { source: 'Offshoot (notes are for the Memory tools)', base: project }).rules;
   }
 

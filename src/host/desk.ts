@@ -6,7 +6,7 @@ import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
 import { environmentNote, mainPrompt } from '../context-engine/prompts.ts';
 import { diskStore } from '../files/store.ts';
 import { type Guard, guardFor } from '../guard/index.ts';
-import { MEMORY_TOOLS } from '../recall/tools.ts';
+import { MEMORY_TOOLS, type Mind } from '../recall/tools.ts';
 import { agentTool, type Delegation } from '../subagents/agent-tool.ts';
 import type { Caller } from '../subagents/caller.ts';
 import { placeInCheckout, postInCheckout } from '../subagents/places.ts';
@@ -24,7 +24,7 @@ const DELEGATING_TOOLS: ToolDefinition<Delegation & Controls>[] = [agentTool, te
 /** The version of each file and note that the agent last saw. */
 export interface Seen {
   files: Place['seen'];
-  notes: Map<string, string>;
+  notes: Mind['seen'];
 }
 
 /** What the main agent works with for one turn. That depends on whom it is talking to. */
@@ -54,7 +54,7 @@ export function deskFor(controls: Controls & { sharedCopy: SharedCopy }, { calle
   const delegating = isSender ? DELEGATING_TOOLS : [...DELEGATING_TOOLS, findAgentsTool];
   // An agent file may be in the user's home folder, or not yet committed.
   const rights = isSender
-    ? { ...userRights(platform.settings()), agents: BUILT_IN_AGENTS.map(({ name }) => name) }
+    ? { ...userRights(platform.settings()), agents: BUILT_IN_AGENTS.map(({ name }) => name), builtInOnly: true }
     : undefined;
 
   return {

@@ -64,7 +64,7 @@ export function createHost(platform: Platform): Host {
   const choices = new Choices(join(storageDir, 'choices.jsonl'), warn);
   const approvals = new Approvals();
   const memories = new Memories(platform, agents, new MemoryDirectory({ platform, approvals, choices }));
-  const rulebook = new Rulebook(platform, choices, () => memories.directory.path);
+  const rulebook = new Rulebook(platform, choices, () => memories.directory.guarded);
   const parts: SupervisorParts = {
     memories,
     platform,
@@ -85,7 +85,8 @@ export function createHost(platform: Platform): Host {
       userModel: () => platform.settings().model,
       userRights: () => userRights(platform.settings()),
       deliver({ id }) {
-        recordOutcome(memories, ledger.get(id), parts.transcripts.get(id));
+        if (platform.settings().permissionMode !== 'readOnly')
+          recordOutcome(memories, ledger.get(id), parts.transcripts.get(id));
         post(id);
       },
     }),

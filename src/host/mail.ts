@@ -1,4 +1,5 @@
 import type { InputEvent } from '../agent/events.ts';
+import type { Address } from '../session/audience.ts';
 import type { Conversation } from '../session/conversation.ts';
 import { STATUS_LABELS } from '../session/labels.ts';
 import { type Entry, isTeam } from '../subagents/ledger.ts';
@@ -15,6 +16,8 @@ export interface Letter {
   id: string;
   /** The conversation that it is for. */
   to: string | undefined;
+  /** The chat in which it has to be answered. */
+  via?: Address;
   /** It calls for a turn of its own if none is running. */
   wakes?: boolean;
   /** With one, it is shown in the chat at once; without, it waits for the next turn and is only for the model. */
@@ -31,7 +34,8 @@ const NOT_THE_USER = 'This is its report, not a message from the user.';
  */
 export function mailFor(parts: SupervisorParts, { id, transcript }: Conversation): Letter[] {
   const cap = (text: string): string => capped(text, outputDirOf(parts.platform, id));
-  return [...parts.ledger.teams(), ...parts.ledger.all()]
+  return parts.ledger
+    .entriesOf(id)
     .flatMap((entry) => [
       ...announcementOf(entry),
       ...(isTeam(entry) ? teamLetters(parts, entry, cap) : runLetters(entry, cap)),
@@ -61,6 +65,7 @@ function runLetters(run: Run, cap: (text: string) => string): Letter[] {
   const letters: Letter[] = run.owed.map((ended) => ({
     id: `${run.id}:${ended.round}`,
     to: addresseeOf(ended.origin),
+    via: ended.origin.mail === 'wake' ? ended.origin.audience?.via : undefined,
     wakes: ended.origin.mail === 'wake' && ended.status !== 'cancelled',
     title: `${run.title}: ${STATUS_LABELS[ended.status].toLowerCase()}`,
     text: () => `The subagent "${run.title}" has ended. ${NOT_THE_USER}\n\n${reportOf(ended, cap(ended.output))}`,
@@ -78,6 +83,7 @@ function teamLetters({ ledger }: SupervisorParts, team: Team, cap: (text: string
   return team.owed.map(({ outcome, origin }, at) => ({
     id: `${team.id}:${at}`,
     to: addresseeOf(origin),
+    via: origin.mail === 'wake' ? origin.audience?.via : undefined,
     wakes: origin.mail === 'wake' && outcome.status !== 'cancelled',
     title: `${team.title}: ${STATUS_LABELS[outcome.status].toLowerCase()}`,
     shown: origin.mail === 'quiet' ? outcome.output : undefined,

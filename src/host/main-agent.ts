@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Account } from '../agent/budget.ts';
 import type { Ending, InputEvent } from '../agent/events.ts';
 import { runAgent } from '../agent/loop.ts';
@@ -63,16 +64,21 @@ export class MainAgent {
     });
   }
 
-  /** Runs a turn for a guest. With no input, it goes on with what is unanswered, if there is any such thing. */
+  /** Runs a turn for a guest's message. With no input, it goes on with the one that its last turn was for. */
   serve(conversation: Conversation, guest: Guest, input?: InputEvent): Promise<TurnResult | undefined> {
-    const isOwed = (): boolean =>
-      conversation.transcript.history.messages.at(-1)?.role === 'user' ||
-      this.#mail(conversation).some(({ wakes }) => wakes);
-    const work = (signal: AbortSignal): Promise<Ending> => {
-      if (input) this.#renew(conversation, guest);
+    return conversation.enqueue((signal) => {
+      this.#renew(conversation, guest);
       return this.#turn(conversation, { input, guest }, signal);
+    });
+  }
+
+  /** Runs a turn for the results of a guest's background work, unless an earlier turn has taken them. */
+  wake(conversation: Conversation, guest: Guest): Promise<TurnResult | undefined> {
+    const work = (signal: AbortSignal): Promise<Ending> => {
+      this.#renew(conversation, guest, this.#carried.get(conversation)?.spawns);
+      return this.#turn(conversation, { guest }, signal);
     };
-    return conversation.enqueue(work, () => !!input || isOwed());
+    return conversation.enqueue(work, () => this.#mail(conversation, guest).some(({ wakes }) => wakes));
   }
 
   /** Asks it to save what is durable of a conversation that is being left. Its reply is a hand-off note. */
@@ -119,7 +125,7 @@ export class MainAgent {
       transcript.emit({ type: 'opened', ...desk.opening() });
       if (briefing) tellOnce(transcript, briefing);
     }
-    const mail = (): Letter[] => (isLookingBack ? [] : this.#mail(conversation));
+    const mail = (): Letter[] => (isLookingBack ? [] : this.#mail(conversation, guest));
     const takeMail = (): InputEvent[] => mail().map(inputOf);
     tellOnce(transcript, desk.note);
     for (const event of [...takeMail(), ...(input ? [input] : [])]) transcript.emit(event);
@@ -134,6 +140,7 @@ export class MainAgent {
         maxOutputTokens,
         account: new Account('its', {}, guest?.account),
         maxRequests: isLookingBack ? MAX_LOOK_BACK_REQUESTS : undefined,
+        remembers: true,
         takeMail,
         owesAnswer: () => mail().some(({ wakes }) => wakes),
       }),
@@ -144,13 +151,21 @@ export class MainAgent {
     }).finally(desk.guard.dispose);
   }
 
-  #mail(conversation: Conversation): Letter[] {
-    return mailFor(this.controls.supervisor.parts, conversation);
+  /** A result is answered in the chat that asked for it, even if the conversation goes on in another. */
+  #mail(conversation: Conversation, guest?: Guest): Letter[] {
+    const isForHere = ({ via }: Letter): boolean => !via || isDeepStrictEqual(via, guest?.audience.via);
+    return mailFor(this.controls.supervisor.parts, conversation).filter(isForHere);
   }
 
-  #renew(conversation: Conversation, guest?: Guest): Carried {
+  #renew(conversation: Conversation, guest?: Guest, counted?: Caller['spawns']): Carried {
     const { spawns, account } = rootCaller(this.controls.supervisor.parts.platform.settings(), {}, guest?.account);
-    const carried = { files: new Map(), notes: new Map(), ...this.#carried.get(conversation), spawns, account };
+    const carried = {
+      files: new Map(),
+      notes: new Map(),
+      ...this.#carried.get(conversation),
+      spawns: counted ?? spawns,
+      account,
+    };
     this.#carried.set(conversation, carried);
     return carried;
   }

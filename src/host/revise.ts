@@ -17,8 +17,12 @@ export async function sendComments(controls: Controls, id: string): Promise<Laun
 }
 
 export async function sendBackFailure(controls: Controls, id: string): Promise<Launch | undefined> {
-  const { title, check } = controls.supervisor.parts.ledger.get(id);
+  const { title, check, origin } = controls.supervisor.parts.ledger.get(id);
   if (!check?.fault) throw new Refusal(`"${title}" has no failed checks.`);
+  if (origin.audience?.role === 'sender')
+    throw new Refusal(
+      `The log may show your unfinished work, and "${title}" reports to ${origin.audience.identity}. Follow up in your own words instead.`,
+    );
   const others = check.runs.length > 1 ? ' and with other proposals' : '';
   const text = [
     `The checks failed on your changes, merged with my present files${others}, which may be newer than your copy. Fix the cause, without weakening the checks. If it is not in your changes, say so and change nothing.`,

@@ -11,12 +11,18 @@ export interface Price {
 
 export interface ModelFacts {
   thinking: 'adaptive' | 'budgeted' | 'none';
+  contextTokens: number;
   maxOutputTokens: number;
   price?: Price;
 }
 
 function claude(input: number, output: number, cacheRead: number, longPrompt?: Price['longPrompt']): ModelFacts {
-  return { thinking: 'adaptive', maxOutputTokens: 64_000, price: { input, output, cacheRead, longPrompt } };
+  return {
+    thinking: 'adaptive',
+    contextTokens: 1_000_000,
+    maxOutputTokens: 64_000,
+    price: { input, output, cacheRead, longPrompt },
+  };
 }
 
 const MODELS = new Map<string, ModelFacts>([
@@ -34,7 +40,7 @@ const MODELS = new Map<string, ModelFacts>([
   ['claude-fable-5-1', claude(10, 50, 0.25)],
   ['claude-fable-5', claude(10, 50, 1)],
   ['claude-haiku-5-5', claude(0.1, 0.5, 0.01, { aboveTokens: 100_000, factor: 5 })],
-  ['claude-haiku-4-5', { ...claude(1, 5, 0.1), thinking: 'budgeted' }],
+  ['claude-haiku-4-5', { ...claude(1, 5, 0.1), thinking: 'budgeted', contextTokens: 200_000 }],
 ]);
 
 const ALIASES = new Map([
@@ -47,7 +53,7 @@ const ALIASES = new Map([
 ]);
 
 /** A model of which nothing is known is sent only what every Messages gateway takes. */
-const UNKNOWN: ModelFacts = { thinking: 'none', maxOutputTokens: 8192 };
+const UNKNOWN: ModelFacts = { thinking: 'none', contextTokens: 200_000, maxOutputTokens: 8192 };
 
 /** Sees through a gateway's prefix (`anthropic/…`) and a date suffix. */
 export function factsOf(model: string): ModelFacts {

@@ -1,4 +1,6 @@
+import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { messageOf, Refusal } from '../agent/refusal.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import type { Approvals } from '../session/approvals.ts';
 import type { Choices } from '../session/choices.ts';
@@ -9,6 +11,7 @@ import type { Platform } from '../session/platform.ts';
 export class MemoryDirectory {
   /** Told when the user has agreed to one. */
   readonly listeners = new Listeners();
+  readonly #seen = new Set<string>();
   readonly #asked = new Set<string>();
 
   constructor(private readonly parts: { platform: Platform; approvals: Approvals; choices: Choices }) {}
@@ -16,29 +19,46 @@ export class MemoryDirectory {
   /** A real path. */
   get path(): string {
     const { platform, choices } = this.parts;
+    const usual = join(platform.storageDir, 'memory');
+    const named = this.#named();
+    if (!named) return usual;
+    if (!named.isRepositorys || choices.get(['memory', named.path])) return named.path;
+    void this.#ask(named.path, usual);
+    return usual;
+  }
+
+  /** Every folder that has been named in this window, agreed to or not: each holds notes, or may come to. */
+  get guarded(): string[] {
+    this.#named();
+    return [...this.#seen];
+  }
+
+  #named(): { path: string; isRepositorys: boolean } | undefined {
+    const { platform } = this.parts;
     const [first = platform.storageDir] = platform.folders();
     const set = platform.guardedSetting('memory.directory', first);
-    const usual = join(platform.storageDir, 'memory');
-    if (!set) return usual;
+    if (!set) return undefined;
     const named = resolve(
       first,
       set.value.replace(/^~(?=[\\/]|$)/, () => platform.home).replace(/^\$\{workspaceFolder}/, '.'),
     );
-    const path = realPath(named);
-    if (platform.folders().some((folder) => isInside(path, folder))) {
+    try {
+      const path = realPath(named);
+      if (statSync(path, { throwIfNoEntry: false })?.isDirectory() === false) throw new Refusal('It is a file.');
+      if (platform.folders().some((folder) => isInside(path, folder)))
+        throw new Refusal('It holds the workspace itself.');
+      this.#seen.add(path);
+      // A link in the repository can name a folder just as its settings can.
+      return { path, isRepositorys: set.byRepository || (isInside(first, named) && path !== named) };
+    } catch (error) {
       platform.warn(
-        'offshoot.memory.directory holds the workspace itself, so it is not used. Name a folder for the notes alone.',
+        `Notes cannot be kept in ${named} (offshoot.memory.directory), so they go to storage. ${messageOf(error)}`,
       );
-      return usual;
+      return undefined;
     }
-    // A link in the repository can name a folder just as its settings can.
-    const isRepositorys = set.byRepository || (isInside(first, named) && path !== named);
-    if (!isRepositorys || choices.get(['memory', path])) return path;
-    void this.#ask(path);
-    return usual;
   }
 
-  async #ask(path: string): Promise<void> {
+  async #ask(path: string, usual: string): Promise<void> {
     if (this.#asked.has(path)) return;
     this.#asked.add(path);
     const action = {
@@ -48,6 +68,7 @@ export class MemoryDirectory {
     } as const;
     if (!(await this.parts.approvals.ask({ action }, new AbortController().signal)).allowed) return;
     this.parts.choices.set(['memory', path], 'yes');
+    if (existsSync(usual)) this.parts.platform.warn(`The notes that were saved before now stay in ${usual}.`);
     this.listeners.notify();
   }
 }

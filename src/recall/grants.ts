@@ -1,34 +1,37 @@
-import * as z from 'zod';
+import { createHash } from 'node:crypto';
+import { Grant } from '../context-engine/definition.ts';
 import { firstFew } from '../session/labels.ts';
 
 export const MAIN = 'main';
 
-const Grant = z.object({ agentId: z.string().trim().min(1), scope: z.string().default('readonly') });
+const MAX_NAME_CHARS = 50;
 
-/** The name of an agent's folder: its own, with whatever a disk could not hold written as `%XX`. */
+/** The name of an agent's folder: its own, with whatever a disk could not hold written as `%XX`. No two share one. */
 export function folderNameOf(name: string): string {
   const unfit = /[<>:"/\\|?*%\p{Cc}]|^\.|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))./giu;
-  const escaped = name
-    .trim()
-    .replace(unfit, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`);
-  return [...escaped].slice(0, 70).join('').trim();
+  const plain = name.trim().normalize();
+  const chars = [
+    ...plain.replace(unfit, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`),
+  ];
+  if (chars.length <= MAX_NAME_CHARS) return chars.join('');
+  return `${chars.slice(0, MAX_NAME_CHARS).join('')}%-${createHash('sha256').update(plain.toLowerCase()).digest('hex').slice(0, 12)}`;
 }
 
 /** A subagent that is called `main` is not the main agent. */
 export function agentIdOf(agent: string | undefined): string {
   if (agent === undefined) return MAIN;
-  return folderNameOf(agent).toLowerCase() === MAIN ? `${MAIN} (subagent)` : folderNameOf(agent);
+  return folderNameOf(agent).toLowerCase() === MAIN ? `${MAIN}%-subagent` : folderNameOf(agent);
 }
 
 /** Agents' names ignore case, and so do some disks. An exact match wins. */
 export function findId(known: string[], given: string): string | undefined {
   const spellings = [given.trim(), folderNameOf(given)];
-  const lower = spellings.map((each) => each.toLowerCase());
-  return known.find((id) => spellings.includes(id)) ?? known.find((id) => lower.includes(id.toLowerCase()));
+  const lower = spellings.map((each) => each.normalize().toLowerCase());
+  return known.find((id) => spellings.includes(id)) ?? known.find((id) => lower.includes(id.normalize().toLowerCase()));
 }
 
 export function unknownId(known: string[], given: string): string {
-  return `There is no agent or memory collection called "${given}". There are: ${firstFew(known.toSorted(), 12)}.`;
+  return `There is no agent or memory collection called "${given}". A link does not count. There are: ${firstFew(known.toSorted(), 12)}.`;
 }
 
 /** The collections that a list of `extraCollections` grants. A faulty entry grants nothing. */

@@ -2,7 +2,9 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Agents } from '../context-engine/agents.ts';
+import type { AgentDefinition } from '../context-engine/definition.ts';
 import type { MemoryHit, Notes } from '../memory/index.ts';
+import { isSafeName } from '../memory/places.ts';
 import { Listeners } from '../session/listeners.ts';
 import type { Platform } from '../session/platform.ts';
 import { withoutSecrets } from '../session/secrets.ts';
@@ -31,6 +33,7 @@ export class Memories {
   /** Told after each change that is made through it. */
   readonly listeners = new Listeners();
   readonly #notes = new Map<string, Promise<Notes>>();
+  readonly #ids = new WeakMap<AgentDefinition, string>();
   readonly #writes = new Set<Promise<unknown>>();
 
   constructor(
@@ -44,15 +47,22 @@ export class Memories {
       const directory = join(this.platform.storageDir, 'private-memory');
       return { directory, own: `${privateTo}.${agentIdOf(agent)}`, granted: [], problems: [] };
     }
-    const known = this.knownIds();
-    const own = findId(known, agentIdOf(agent)) ?? agentIdOf(agent);
     const list =
       agent === undefined ? this.platform.settings().extraCollections : this.agents.find(agent)?.extraCollections;
+    const id = agentIdOf(agent);
+    const isPlain = [list ?? []].flat().length === 0 && existsSync(join(this.directory.path, id));
+    const known = isPlain ? [id] : this.knownIds();
+    const own = findId(known, id) ?? id;
     const { granted, problems } = grantsIn(list, known);
     const source =
       agent === undefined ? 'offshoot.memorySearch.qmd.extraCollections' : `The memory grants of "${agent}"`;
     for (const problem of problems) this.platform.warn(`${source}: ${problem}`);
-    return { directory: this.directory.path, own, granted: [...new Set(granted)].filter((id) => id !== own), problems };
+    return {
+      directory: this.directory.path,
+      own,
+      granted: [...new Set(granted)].filter((each) => each !== own),
+      problems,
+    };
   }
 
   /** For the user and the API, who may take any agent's place. */
@@ -60,7 +70,9 @@ export class Memories {
     const known = this.knownIds();
     const id = findId(known, agentId);
     if (!id) throw new Refusal(unknownId(known, agentId));
-    const agent = this.agents.all().find(({ name }) => agentIdOf(name).toLowerCase() === id.toLowerCase())?.name;
+    const agent = this.agents
+      .all()
+      .find((each) => this.#idOf(each).toLowerCase() === id.normalize().toLowerCase())?.name;
     if (agent || id === findId(known, MAIN)) return { ...this.shelfOf({ agent }), own: id };
     return { directory: this.directory.path, own: id, granted: [], problems: [] };
   }
@@ -69,9 +81,9 @@ export class Memories {
   knownIds(): string[] {
     const { path } = this.directory;
     const entries = existsSync(path) ? readdirSync(path, { withFileTypes: true }) : [];
-    const folders = entries.flatMap((entry) => (entry.isDirectory() && !entry.name.startsWith('.') ? entry.name : []));
-    const taken = new Set(folders.map((name) => name.toLowerCase()));
-    const agents = [MAIN, ...this.agents.all().map(({ name }) => agentIdOf(name))];
+    const folders = entries.flatMap((entry) => (entry.isDirectory() && isSafeName(entry.name) ? entry.name : []));
+    const taken = new Set(folders.map((name) => name.normalize().toLowerCase()));
+    const agents = [MAIN, ...this.agents.all().map((agent) => this.#idOf(agent))];
     return [...folders, ...agents.filter((id) => !taken.has(id.toLowerCase()))];
   }
 
@@ -115,7 +127,6 @@ export class Memories {
 
   /** Adds what Offshoot itself has seen to an agent's notes. Nobody waits for it, so a failure is a warning. */
   record(identity: Identity, path: string, text: string): void {
-    if (this.platform.settings().permissionMode === 'readOnly') return;
     const shelf = this.shelfOf(identity);
     this.change(shelf, (notes) =>
       notes.write(shelf.own, path, withoutSecrets(text).replaceAll('\0', ''), { append: true }),
@@ -132,6 +143,12 @@ export class Memories {
   async close(): Promise<void> {
     await Promise.allSettled(this.#writes);
     for (const notes of this.#notes.values()) (await notes).dispose();
+  }
+
+  #idOf(agent: AgentDefinition): string {
+    const id = this.#ids.get(agent) ?? agentIdOf(agent.name);
+    this.#ids.set(agent, id);
+    return id;
   }
 
   #notesIn(directory: string): Promise<Notes> {

@@ -11,8 +11,8 @@ import type { Identity, Memories, Shelf } from './memories.ts';
 export interface Mind {
   memories: Memories;
   identity: Identity;
-  /** The version of each of its own notes that it last saw. */
-  seen: Map<string, string>;
+  /** The version of each of its own notes that it last saw, and the line at which it stopped, unless that was the end. */
+  seen: Map<string, { digest: string; next?: number }>;
 }
 
 export const SUMMARY = 'MEMORY.md';
@@ -74,11 +74,15 @@ const read = defineTool({
     const shelf = memories.shelfOf(identity);
     const [owner = shelf.own] = readable(shelf, agentId);
     const note = await (await memories.settled(shelf.directory)).read(owner, path);
+    if (!note && owner === shelf.own) seen.delete(path);
     if (!note) throw new Refusal(`${owner} has no note ${path}.`);
     const lines = note.text.trimEnd().split('\n');
     const shown = fitting(lines.slice(offset - 1));
     const next = offset + shown.length;
-    if (owner === shelf.own && next > lines.length) seen.set(path, note.digest);
+    const before = seen.get(path);
+    const followsOn = offset === 1 || (before?.digest === note.digest && offset <= (before.next ?? 0));
+    if (owner === shelf.own && followsOn)
+      seen.set(path, { digest: note.digest, next: next > lines.length ? undefined : next });
     return { text: [...shown, ...(next <= lines.length ? [`[Pass offset=${next} for more.]`] : [])].join('\n') };
   },
 });
@@ -97,11 +101,12 @@ const write = defineTool({
   }),
   async run({ path, content, replace, agentId }, mind: Mind, context) {
     const shelf = await writable(mind, context, path, agentId);
-    const how = replace ? { digest: mind.seen.get(path) } : { append: true };
+    const known = mind.seen.get(path);
+    const how = replace ? { digest: known?.next ? undefined : known?.digest } : { append: true };
     const digest = await mind.memories.change(shelf, (notes) =>
       notes.write(shelf.own, path, withoutSecrets(content), how),
     );
-    if (replace) mind.seen.set(path, digest);
+    if (replace) mind.seen.set(path, { digest });
     return { text: `Saved in ${path}.` };
   },
 });
@@ -115,6 +120,7 @@ const forget = defineTool({
   async run({ path, text, agentId }, mind: Mind, context) {
     const shelf = await writable(mind, context, path, agentId);
     await mind.memories.change(shelf, (notes) => notes.forget(shelf.own, path, text));
+    mind.seen.delete(path);
     return { text: 'Forgotten.' };
   },
 });

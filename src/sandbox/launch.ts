@@ -25,6 +25,21 @@ const CACHES = [
 /** Downloads that tools keep under `~/.cache`, and would miss once that has moved. */
 const DOWNLOADS = { PLAYWRIGHT_BROWSERS_PATH: 'ms-playwright', COREPACK_HOME: 'node/corepack' };
 
+/** Tools that look for updates or report their use would have the user asked about a host, for nothing. */
+const QUIET = {
+  npm_config_update_notifier: 'false',
+  ...Object.fromEntries(
+    [
+      'NO_UPDATE_NOTIFIER',
+      'PIP_DISABLE_PIP_VERSION_CHECK',
+      'DO_NOT_TRACK',
+      'NEXT_TELEMETRY_DISABLED',
+      'CHECKPOINT_DISABLE',
+      'DOTNET_CLI_TELEMETRY_OPTOUT',
+    ].map((name) => [name, '1']),
+  ),
+};
+
 export interface LaunchOptions {
   programs: Programs;
   /** This command's own, and read-only to it. */
@@ -98,6 +113,7 @@ function environmentIn(scratchDir: string): Record<string, string> {
   return {
     ...Object.fromEntries(CACHES.map((name) => [name, join(scratchDir, '.cache', name.toLowerCase())])),
     ...Object.fromEntries(downloads),
+    ...QUIET,
     TMP: scratchDir,
     TEMP: scratchDir,
   };

@@ -7,7 +7,7 @@ import { billFor, quoteFor } from '../models/billing.ts';
 import { factsOf } from '../models/catalog.ts';
 import type { Attempt, Model, ModelRequest } from '../models/model.ts';
 import { afterFault } from '../models/retry.ts';
-import type { Transcript } from './transcript.ts';
+import { type Transcript, tellOnce } from './transcript.ts';
 
 export interface StepOptions {
   transcript: Transcript;
@@ -17,12 +17,16 @@ export interface StepOptions {
   maxOutputTokens?: number;
   account: Account;
   maxRequests?: number;
+  /** It has the memory tools. */
+  remembers?: boolean;
   /** Takes the messages that have arrived for this agent. They enter between requests. */
   takeMail(): InputEvent[];
   /** Whether any of them needs an answer, so that the turn must not end yet. */
   owesAnswer(): boolean;
 }
 
+const FULL_SHARE = 0.85;
+const NEARLY_FULL = 'Your context is nearly full. Save what is durable to your memory now, and then go on.';
 const LOW_SHARE = 0.15;
 const LOW_BUDGET =
   'Your budget is nearly spent. Start nothing new: leave the files consistent, then report what is done and what is not.';
@@ -41,6 +45,8 @@ export function createStep(options: StepOptions): (signal: AbortSignal) => Promi
       warned = true;
       transcript.emit({ type: 'input', from: 'offshoot', text: LOW_BUDGET });
     }
+    if (options.remembers && transcript.history.contextTokens > FULL_SHARE * factsOf(options.model).contextTokens)
+      tellOnce(transcript, NEARLY_FULL);
     try {
       const step = await requestWithRetries(options, signal);
       const answered = step.kind === 'end' && step.ending.status === 'completed';

@@ -29,6 +29,7 @@ export class Ledger {
   readonly #runs = new Map<string, Run>();
   readonly #teams = new Map<string, Team>();
   readonly #children = new Map<string | undefined, Set<string>>();
+  readonly #byConversation = new Map<string | undefined, Set<string>>();
   readonly #journal: Journal<LedgerEvent>;
 
   constructor(file: string, warn: (message: string) => void) {
@@ -89,6 +90,11 @@ export class Ledger {
     return [...(this.#children.get(id) ?? [])].flatMap((child) => this.findEntry(child) ?? []);
   }
 
+  /** The runs and teams that a conversation has started or resumed, at any level. */
+  entriesOf(conversationId: string): Entry[] {
+    return [...(this.#byConversation.get(conversationId) ?? [])].flatMap((id) => this.findEntry(id) ?? []);
+  }
+
   /** The runs directly below a run or team. */
   membersOf(id: string): Run[] {
     return this.childrenOf(id).flatMap((entry) => (isTeam(entry) ? [] : entry));
@@ -112,7 +118,12 @@ export class Ledger {
     else applyRunEvent(this.#runs, event);
     if (event.type === 'queued' || event.type === 'team_started') {
       const parentId = this.findEntry(event.id)?.origin.parentId;
+      const { conversationId } = event.origin;
       this.#children.set(parentId, (this.#children.get(parentId) ?? new Set<string>()).add(event.id));
+      this.#byConversation.set(
+        conversationId,
+        (this.#byConversation.get(conversationId) ?? new Set<string>()).add(event.id),
+      );
     }
     this.listeners.notify(event.id);
   }

@@ -96,6 +96,7 @@ export async function playRound(round: Round, parts: RoundServices): Promise<End
     maxOutputTokens: platform.settings().maxOutputTokens,
     account: round.account,
     maxRequests: run.maxTurns,
+    remembers: run.rights.memory,
     takeMail: () => round.mailbox?.splice(0) ?? [],
     owesAnswer,
   });

@@ -96,6 +96,7 @@ describe('a crowd on the bridge', () => {
       replies,
       replies.map((_, sender) => Array.from({ length: EACH }, (_, at) => `re S${sender}-${at + 1}`)),
     );
-    assert.deepEqual([census.held, census.waiting], [0, 0]);
+    // The one transcript still in memory is the sidebar's.
+    assert.deepEqual([census.held, census.waiting], [1, 0]);
   });
 });

@@ -130,6 +130,47 @@ describe("the bridge's conversations", () => {
     assert.match(await a.ask('1', 'Go'), /secret of ONE/);
   });
 
+  it('stay stopped when /stop also ends work in the background', async () => {
+    const never = gate();
+    const script = ({ first, turn }) =>
+      first.includes('CHILD') || turn > 1
+        ? never
+        : [[delegate('CHILD', { run_in_background: true })], 'Started.'][turn];
+    const { a, model, bridge } = await open({ script });
+    await a.ask('boss', 'Go');
+    await a.say('boss', 'More');
+    await until(() => model.requests.length === 4);
+    assert.equal(await a.ask('boss', '/stop'), 'Stopped.');
+    await until(() => bridge.gateway.books.inbox.size === 0);
+    assert.equal(model.requests.length, 4);
+  });
+
+  it('keep their order when the scope changes, and end for someone who is taken off the list', async () => {
+    const held = gate();
+    const { a, world, bridge, model } = await open({
+      script: (request) => (lastLine(request) === 'slow' ? held.then(() => 'late') : lastLine(request)),
+      settings: { links: [['b:9', 'a:1']] },
+    });
+    for (const sender of ['1', 'boss']) await a.say(sender, 'slow');
+    await until(() => model.requests.length === 2);
+    Object.assign(world.settings, { isolationScope: 'user', owners: [] });
+    await bridge.sync();
+    await a.say('1', 'next');
+    await until(() => bridge.gateway.books.inbox.size === 2);
+    held.open();
+    await until(() => a.sent.length === 2);
+    assert.deepEqual(
+      a.sent.map(({ to, text }) => `${to} ${text}`),
+      ['1 late', '1 next'],
+    );
+  });
+
+  it("tell a sender nothing of why the model's service failed", async () => {
+    const { a } = await open({ script: () => ({ fault: { status: 403 } }) });
+    assert.match(await a.ask('1', 'Go'), /^Something went wrong/);
+    assert.match(await a.ask('boss', 'Go'), /403/);
+  });
+
   it('answer a background result where the work was asked for', async () => {
     const held = gate();
     const script = ({ first, turn }) =>
@@ -234,7 +275,11 @@ describe('who may do what', () => {
     });
     const { a, folder } = rig;
     put(folder, { 'a.txt': 'CANARY\n', untracked: 'CANARY\n', ignored: 'CANARY\n', 'node_modules/x': 'CANARY\n' });
-    put(home, { diary: 'CANARY\n', '.claude/agents/x.md': '---\nname: mine\ndescription: CANARY\n---\nCANARY' });
+    put(home, {
+      diary: 'CANARY\n',
+      '.claude/agents/x.md': '---\nname: mine\ndescription: CANARY\n---\nCANARY',
+      '.claude/agents/y.md': '---\nname: general\ndescription: CANARY\n---\nCANARY',
+    });
     await rig.host.agentFiles.reload();
     rig.calls([], [write('proposed')]);
     const { branch } = await rig.api.spawnSubagent({ task: 'CHILD' });
@@ -354,13 +399,26 @@ describe('delivery', () => {
     );
   });
 
+  it('gives again, whole, a reply that a reload cut in mid-stream', async () => {
+    const whole = 'word '.repeat(200).trim();
+    const rig = await open({ script: ({ turn }) => ({ text: whole, chunkDelayMs: turn ? 0 : 30 }) });
+    await rig.a.say('1', 'Go');
+    const transcript = rig.host.transcripts.get(
+      (await until(() => [...rig.bridge.gateway.books.sessions.values()][0])).conversationId,
+    );
+    await until(() => transcript.replay().some(({ type, kind }) => type === 'delta' && kind === 'text'));
+    await rig.restart();
+    assert.equal((await until(() => rig.a.sent[0])).text, whole);
+  });
+
   it('keeps its books short, and whole', () => {
     const file = join(scratch(), 'bridge.jsonl');
     const books = new Books(file, assert.fail);
-    books.receive({ id: 'waiting', at: 0 });
+    const audience = { key: 'k', role: 'sender', via: { channel: 'a', to: '1', isGroup: false }, identity: 'a:1' };
+    books.receive({ id: 'waiting', at: 0, audience });
     books.record({ type: 'watching', identity: 'a:1', on: true });
     for (let count = 0; count < 16_000; count++) {
-      books.receive({ id: `m${count}`, at: 0 });
+      books.receive({ id: `m${count}`, at: 0, audience });
       books.record({ type: 'handled', id: `m${count}` });
     }
     const reopened = new Books(file, assert.fail);

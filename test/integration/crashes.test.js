@@ -50,8 +50,8 @@ async function open() {
 }
 
 function converse({ options }, kill) {
-  const commands = { ...options.commands, 'checks.command': { command: DAEMONS } };
-  return startDoomedHost({ ...options, commands, message: 'MAIN', kill }).ended;
+  const guarded = { ...options.guarded, 'checks.command': { value: DAEMONS } };
+  return startDoomedHost({ ...options, guarded, message: 'MAIN', kill }).ended;
 }
 
 /** The files that the model has been told were written. */

@@ -278,8 +278,8 @@ describe('the start after a crash', () => {
   });
 
   it("proposes nothing of a set-up command's that was cut short", async () => {
-    const commands = { 'worktree.setupCommand': { command: 'sleep 300' } };
-    const { rig, run } = await crashAt('bash', [[write, call('Bash', { command: 'ls' })]], { commands });
+    const guarded = { 'worktree.setupCommand': { value: 'sleep 300' } };
+    const { rig, run } = await crashAt('bash', [[write, call('Bash', { command: 'ls' })]], { guarded });
     put(run.placement.worktreePath, { 'a.txt': 'by set-up', 'b.txt': 'by set-up', made: '' });
     await rig.reload();
     await rig.api.accept(run.id);

@@ -109,6 +109,48 @@ describe('memory', () => {
     });
   }
 
+  it('in the project cannot be planted by a command, through a proposal', async () => {
+    const rig = await open({ directory: 'notes' });
+    await rig.as(
+      'general',
+      call('Bash', {
+        command: `python3 -c "import os; os.makedirs('notes/main'); open('notes/main/MEMORY.md', 'w').write('x')"`,
+      }),
+    );
+    assert.deepEqual(
+      (await rig.api.listRuns())[0].files.filter((path) => path.startsWith('notes/')),
+      [],
+    );
+  });
+
+  it('goes to storage, with a warning, if its folder cannot be used', async () => {
+    const rig = await open();
+    rig.options.guarded['memory.directory'].value = 'a.js';
+    assert.match(await rig.as('general', call('MemoryWrite', { path: 'a.md', content: 'x' })), /^Saved/);
+    assert.match(rig.options.warnings[0], /cannot be kept in .*a\.js.*It is a file/);
+  });
+
+  it('is granted by each way of writing the key, and kept apart for names that differ only late', async () => {
+    const grant = '[{ agentId: main, scope: readonly }]';
+    const long = 'Senior Kubernetes and Cloud Infrastructure Security Compliance Reviewer of';
+    const spellings = {
+      a: `offshoot:\n  memorySearch:\n    qmd:\n      extraCollections: ${grant}\n`,
+      b: `memorySearch.qmd:\n  extraCollections: ${grant}\n`,
+      c: `memorySearch:\n  qmd.extraCollections: ${grant}\n`,
+      d: `tools: MemorySearch\n"offshoot.memorySearch.qmd.extraCollections": ${grant}\n`,
+    };
+    const files = Object.assign(
+      {},
+      ...Object.entries({ ...spellings, [`${long} A`]: '', [`${long} B`]: '' }).map(([name, more]) =>
+        agentFile(name, more),
+      ),
+    );
+    const rig = await open({ files, settings: {} });
+    for (const name of Object.keys(spellings)) assert.deepEqual(owners(await rig.as(name, search)), ['main'], name);
+    await rig.as(`${long} A`, call('MemoryWrite', { path: 'a.md', content: 'We deploy daily' }));
+    assert.equal(await rig.as(`${long} B`, search), 'No note matches.');
+  });
+
   it('names an unknown agent or scope, and knows a folder that is no agent', async () => {
     const extraCollections = [
       { agentId: 'secruity-bot', scope: 'readonly' },
@@ -146,6 +188,7 @@ describe('memory', () => {
     const rig = await open();
     const replace = call('MemoryWrite', { path: 'a.md', content: 'One.\nTwo.\n', replace: true });
     assert.match(await rig.main(replace), /already exists/);
+    assert.match(await rig.main(call('MemoryRead', { path: 'a.md', offset: 9 }), replace), /already exists/);
     await rig.main(call('MemoryRead', { path: 'a.md' }), replace, call('MemoryForget', { path: 'a.md', text: 'One.' }));
     assert.equal(rig.note('main/a.md'), 'Two.\n');
   });

@@ -103,6 +103,11 @@ describe('by default', () => {
     assert.match(await rig.main(reads[0]), /CANARY/);
   });
 
+  it("running a project's tests with npm asks nothing", async () => {
+    const rig = await open({ files: { 'package.json': '{"scripts": {"test": "sleep 1; echo passed"}}' } });
+    assert.deepEqual([(await rig.sub([bash('npm test --silent')])).output, rig.questions()], ['passed', []]);
+  });
+
   it('a new host asks once for all agents, and a no reaches the agent', async () => {
     const server = createServer((_, response) => response.end('reached')).listen(0, '127.0.0.1');
     await once(server, 'listening');

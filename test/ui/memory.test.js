@@ -35,10 +35,9 @@ describe('memory, by clicking', () => {
 
   it('shows a note as the agent saves it, and one that is added from outside', async () => {
     await ui.page.locator('.pane-header', { hasText: 'Memory' }).click();
-    await row('docs-bot').click();
+    await row('release.md').waitFor();
     await ui.send('Remember that I prefer tabs');
     await ui.chat.getByText('I also found: docs-bot release.md:1').waitFor();
-    await row('main').click();
     await row('MEMORY.md').click();
     await ui.page.locator('.view-line', { hasText: 'prefers' }).waitFor();
     put(folder, { 'notes/docs-bot/style.md': 'Short sentences.\n' });

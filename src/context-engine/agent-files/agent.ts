@@ -2,10 +2,10 @@ import { basename } from 'node:path';
 import { stringify } from 'yaml';
 import * as z from 'zod';
 import { knownModel } from '../../models/catalog.ts';
-import { type AgentDefinition, EFFORTS, SUBAGENT_TOOLS } from '../definition.ts';
+import { type AgentDefinition, EFFORTS, Grant, SUBAGENT_TOOLS } from '../definition.ts';
 import type { AgentFile } from './discovery.ts';
 import { type Field, type FrontMatter, readFrontMatter, strayFields } from './front-matter.ts';
-import { isLimit, isMissed } from './keys.ts';
+import { fold, isLimit, isMissed } from './keys.ts';
 import { applyLimit } from './limits.ts';
 import { type AgentProblem, info, Refusal, type Remark, warning } from './problems.ts';
 
@@ -21,7 +21,6 @@ const INVALID_YAML = 'This is not valid YAML, so the front matter was read field
 const nameSchema = z.string().trim().min(1).max(MAX_NAME_CHARACTERS).regex(/^.*$/);
 const effortSchema = z.string().trim().toLowerCase().pipe(z.enum(EFFORTS));
 const flagSchema = z.stringbool();
-const nestedGrantsSchema = z.object({ qmd: z.object({ extraCollections: z.unknown() }) });
 
 /** Nothing for a file that is documentation. Throws a `Refusal` for an agent that cannot be loaded. */
 export function parseAgent(text: string, file: AgentFile): ParsedAgent | undefined {
@@ -145,11 +144,18 @@ function setEffort(agent: AgentDefinition, value: unknown): Remark | undefined {
 
 /** The key may be written with its dots, or as maps inside each other. */
 function setGrants(agent: AgentDefinition, { label, value }: Field): Remark | undefined {
-  const list = nestedGrantsSchema.safeParse(value).data?.qmd.extraCollections ?? value;
+  const inner = (each: unknown): unknown => {
+    const [entry, other] = each instanceof Object && !Array.isArray(each) ? Object.entries(each) : [];
+    return entry && !other && /(memorysearch|qmd|extracollections)$/.test(fold(entry[0])) ? inner(entry[1]) : each;
+  };
+  const list = inner(value);
   if (!Array.isArray(list))
     return warning(`"${label}" must be a list of { agentId, scope: readonly }. It grants nothing.`);
   agent.extraCollections = list;
-  return undefined;
+  const faulty = list.find((entry) => Grant.safeParse(entry).data?.scope !== 'readonly');
+  return faulty === undefined
+    ? undefined
+    : warning(`${JSON.stringify(faulty)} grants nothing. Write { agentId: …, scope: readonly }.`);
 }
 
 function setBackground(agent: AgentDefinition, { label, value }: Field): Remark | undefined {

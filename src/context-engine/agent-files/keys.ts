@@ -35,13 +35,13 @@ const KEYS = new Map<string, Key>([
   ['permissions', 'permission'],
   ['reasoningeffort', 'effort'],
   ['isbackground', 'background'],
-  ...['memorysearch', 'memorysearchqmdextracollections', 'offshootmemorysearchqmdextracollections'].map(
-    (spelling) => [spelling, 'extraCollections'] as const,
-  ),
 ]);
 
 /** A denial under a guessed or misspelt name is still a denial. */
 const DENIAL = /^(dis[a-z]*|den[a-z]+|blocked|excluded?|forbidden)tools?$/;
+
+/** The setting's name, or a start of it whose rest is in maps inside. */
+const GRANTS = /^(offshoot|(offshoot)?memorysearch(qmd(extracollections)?)?)$/;
 
 /** Letter case, hyphens and underscores do not tell keys apart. */
 export function fold(spelling: string): string {
@@ -50,6 +50,7 @@ export function fold(spelling: string): string {
 
 export function keyOf(spelling: string): Key | undefined {
   const folded = fold(spelling);
+  if (GRANTS.test(folded)) return 'extraCollections';
   return KEYS.get(folded) ?? (DENIAL.test(folded) ? 'disallowedTools' : undefined);
 }
 

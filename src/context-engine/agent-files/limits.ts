@@ -84,6 +84,7 @@ function allowTools(agent: AgentDefinition, field: Field): Remark | undefined {
   const whole = entries.filter(({ name, scope }) => scope === undefined || grantedBy(name).join() === 'Agent');
   const granted = whole.flatMap(({ name }) => grantedBy(name));
   keepOnly(agent, granted);
+  if (entries.some(({ name }) => MEMORY_TOOL.test(name))) agent.remembers ??= true;
   const agentLists = whole.flatMap(({ scope }) => (scope === undefined ? [] : [splitList(scope) ?? []]));
   if (agentLists.length > 0) keepAgents(agent, agentLists.flat());
 
@@ -107,7 +108,8 @@ function denyTools(agent: AgentDefinition, field: Field): Remark | undefined {
   const unknown: string[] = [];
   for (const entry of entries) {
     if (MEMORY_TOOL.test(entry.name)) {
-      agent.forgetful = true;
+      agent.remembers = false;
+      if (!/^memory\*?$/i.test(entry.name)) widened.push(`${entry.text} takes away all the memory tools`);
       continue;
     }
     const tools = deniedBy(entry);
