@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { ReplyBlock, ToolSpec } from './messages.ts';
+import { Image, ReplyBlock, ToolSpec } from './messages.ts';
 
 export const Status = z.enum(['completed', 'out_of_budget', 'cancelled', 'failed']);
 export type Status = z.infer<typeof Status>;
@@ -18,11 +18,21 @@ export type Ending = z.infer<typeof Ending>;
 export const Charge = z.object({ tokens: z.number(), costUsd: z.number().optional() });
 export type Charge = z.infer<typeof Charge>;
 
+/** What an `@` mention or a slash command stood for when the message was sent. */
+export const Attachment = z.object({ label: z.string(), text: z.string() });
+export type Attachment = z.infer<typeof Attachment>;
+
+/** Tokens as the service bills them. The three kinds of input add up to the prompt. */
+export const Usage = z.object({ input: z.number(), cacheWrite: z.number(), cacheRead: z.number(), output: z.number() });
+export type Usage = z.infer<typeof Usage>;
+
 /** Text for the model from the user, from another agent, or from Offshoot itself. */
 const Input = z.object({
   type: z.literal('input'),
   from: z.enum(['user', 'agent', 'offshoot']),
   text: z.string(),
+  attachments: z.array(Attachment).optional(),
+  images: z.array(Image).optional(),
   /** Its heading in the chat. Without one, only the user's own text is shown. */
   title: z.string().optional(),
   /** Markdown that the chat shows in full, in place of `text`. */
@@ -59,8 +69,14 @@ export const TranscriptEvent = z.discriminatedUnion('type', [
     charge: Charge,
     /** The size of the history, as the service counted it, once this request's reply is part of it. */
     contextTokens: z.number(),
+    usage: Usage.optional(),
   }),
   z.object({ type: z.literal('thinking_dropped') }),
+  /** From here on, the model is shown `summary` in place of all that came before. */
+  z.object({ type: z.literal('compacted'), summary: z.string() }),
+  /** Takes back the user's message number `to`, from 0, and all after it. Views are given what is left instead. */
+  z.object({ type: z.literal('rewound'), to: z.number() }),
+  z.object({ type: z.literal('planning'), on: z.boolean() }),
   z.object({ type: z.literal('turn_ended'), ending: Ending }),
 ]);
 export type TranscriptEvent = z.infer<typeof TranscriptEvent>;
@@ -69,6 +85,7 @@ export type TranscriptEvent = z.infer<typeof TranscriptEvent>;
 export type LiveEvent =
   | { type: 'delta'; kind: 'text' | 'thinking'; text: string }
   | { type: 'retrying'; reason: string; attempt: number; waitMs: number }
+  | { type: 'compacting' }
   | { type: 'tool_started'; callId: string };
 
 /** What the loop itself reports. */

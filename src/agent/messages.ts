@@ -12,12 +12,19 @@ export const ReplyBlock = z.discriminatedUnion('type', [
   z.object({ type: z.literal('redacted_thinking'), data: z.string() }),
 ]);
 
+export const Image = z.object({
+  mediaType: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']),
+  /** Base64. */
+  data: z.string(),
+});
+
 export const ToolSpec = z.object({
   name: z.string(),
   description: z.string(),
   input_schema: z.record(z.string(), z.unknown()),
 });
 
+export type Image = z.infer<typeof Image>;
 export type ToolCall = z.infer<typeof ToolCall>;
 export type ReplyBlock = z.infer<typeof ReplyBlock>;
 export type ToolSpec = z.infer<typeof ToolSpec>;
@@ -29,8 +36,13 @@ export interface ToolResultBlock {
   is_error?: true;
 }
 
-export type Message =
-  { role: 'user'; content: (z.infer<typeof Text> | ToolResultBlock)[] } | { role: 'assistant'; content: ReplyBlock[] };
+export interface ImageBlock {
+  type: 'image';
+  source: { type: 'base64'; media_type: Image['mediaType']; data: string };
+}
+
+export type UserBlock = z.infer<typeof Text> | ImageBlock | ToolResultBlock;
+export type Message = { role: 'user'; content: UserBlock[] } | { role: 'assistant'; content: ReplyBlock[] };
 
 /** Everything that a model is shown. */
 export interface Prompt {

@@ -47,7 +47,7 @@ export function faultOf(error: unknown, { baseUrl, model, contentType }: Context
     );
   }
   if (status === 413 || (status === 400 && /prompt is too long/i.test(said))) {
-    return fatal(`This conversation is too long for the model (${said}).`, 'new-chat');
+    return { kind: 'too-long', reason: `This conversation is too long for the model (${said}).`, fix: 'new-chat' };
   }
   if (status === 400 && /signature.*thinking|thinking.*signature/is.test(said))
     return { kind: 'stale-thinking', reason: said };

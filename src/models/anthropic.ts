@@ -1,9 +1,10 @@
 // A bundle of its own, loaded with the first request.
 import Anthropic from '@anthropic-ai/sdk';
+import type { Usage } from '../agent/events.ts';
 import type { Message, ReplyBlock } from '../agent/messages.ts';
 import { faultOf } from './anthropic-faults.ts';
 import { factsOf } from './catalog.ts';
-import type { Attempt, ModelRequest, Usage } from './model.ts';
+import type { Attempt, ModelRequest } from './model.ts';
 
 const CACHED = { cache_control: { type: 'ephemeral' } } as const;
 const THINKING_BUDGET_TOKENS = 4096;

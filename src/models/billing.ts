@@ -1,8 +1,8 @@
 import { estimateTokens, type Quote } from '../agent/budget.ts';
-import type { Charge } from '../agent/events.ts';
+import type { Charge, Usage } from '../agent/events.ts';
 import { type History, sizeOf } from '../agent/history.ts';
 import { factsOf, type Price } from './catalog.ts';
-import type { Attempt, Usage } from './model.ts';
+import type { Attempt } from './model.ts';
 
 const CACHE_WRITE_FACTOR = 1.25;
 
@@ -36,7 +36,7 @@ export function billFor(
   history: History,
   attempt: Attempt & { usage: Usage },
   streamedBytes: number,
-): { charge: Charge; contextTokens: number } {
+): { charge: Charge; contextTokens: number; usage: Usage } {
   const usage = { ...attempt.usage };
   if (promptTokens(usage) === 0) usage.input = history.contextTokens + estimateTokens(history.newBytes);
   if (attempt.fault) usage.output = Math.max(usage.output, estimateTokens(streamedBytes));
@@ -48,6 +48,7 @@ export function billFor(
       tokens: Math.max(prompt - history.contextTokens, 0) + usage.output,
       ...(price && { costUsd: costOf(price, usage) }),
     },
+    usage,
     contextTokens: prompt + (attempt.fault ? 0 : usage.output),
   };
 }

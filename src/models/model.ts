@@ -1,4 +1,4 @@
-import type { Ending } from '../agent/events.ts';
+import type { Ending, Usage } from '../agent/events.ts';
 import type { Prompt, ReplyBlock } from '../agent/messages.ts';
 
 export interface Endpoint {
@@ -15,17 +15,9 @@ export interface ModelRequest {
   onDelta(kind: 'text' | 'thinking', text: string): void;
 }
 
-/** Tokens as the service bills them. The three kinds of input add up to the prompt. */
-export interface Usage {
-  input: number;
-  cacheWrite: number;
-  cacheRead: number;
-  output: number;
-}
-
 export interface ModelFault {
-  /** `stale-thinking`: the history's thinking blocks are not accepted, though the rest of it would be. */
-  kind: 'transient' | 'fatal' | 'stale-thinking';
+  /** `stale-thinking`: the history's thinking blocks are not accepted. `too-long`: a shorter history would be. */
+  kind: 'transient' | 'fatal' | 'stale-thinking' | 'too-long';
   reason: string;
   fix?: Ending['fix'];
   retryAfterMs?: number;

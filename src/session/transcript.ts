@@ -47,7 +47,12 @@ export class Transcript {
   }
 
   emit(event: AnyEvent): void {
-    if (event.type === 'delta' || event.type === 'retrying' || event.type === 'tool_started') {
+    if (
+      event.type === 'delta' ||
+      event.type === 'retrying' ||
+      event.type === 'compacting' ||
+      event.type === 'tool_started'
+    ) {
       const shown = event.type === 'retrying' ? withoutSecrets(event) : event;
       this.#live.push(shown);
       this.listeners.notify(shown);

@@ -1,28 +1,15 @@
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Account, estimateTokens } from '../agent/budget.ts';
-import type { Ending, InputEvent, LoopEvent } from '../agent/events.ts';
+import { estimateTokens } from '../agent/budget.ts';
+import type { Ending, LoopEvent } from '../agent/events.ts';
 import { sizeOf } from '../agent/history.ts';
 import { permitFor, type Step } from '../agent/loop.ts';
 import { Refusal } from '../agent/refusal.ts';
-import type { Tool } from '../agent/tool.ts';
-import { environmentNote } from '../context-engine/prompts.ts';
-import type { GuardParts } from '../guard/post.ts';
-import type { Model } from '../models/model.ts';
-import { briefingFor } from '../recall/briefing.ts';
-import type { Memories } from '../recall/memories.ts';
-import { MEMORY_TOOLS } from '../recall/tools.ts';
 import { ORPHANED, STOPPED } from '../session/abort.ts';
-import { createStep } from '../session/step.ts';
-import { type Transcript, tellOnce } from '../session/transcript.ts';
-import { LOCAL_TOOLS } from '../tools/index.ts';
+import { equip, type Round, type Stores } from './equip.ts';
 import type { Furnisher } from './furnisher.ts';
-import { identityOf } from './outcome.ts';
-import { environmentFor, placeInCheckout } from './places.ts';
+import { environmentFor } from './places.ts';
 import type { HostServices } from './protocol.ts';
-import type { Report } from './report.ts';
-import type { Run } from './run.ts';
-import type { Seat } from './slots.ts';
 import { startWorker } from './worker-process.ts';
 import { workplaceOf } from './workplace.ts';
 
@@ -32,74 +19,20 @@ const ALWAYS_SHOWN_CHARS = 600;
 /** How much of the remaining tokens the results of one reply may take. */
 const MAX_BATCH_SHARE = 0.8;
 
-/** One stretch of a run's work, from a start or a resume to an ending. */
-export interface Round {
-  run: Run;
-  transcript: Transcript;
-  account: Account;
-  seat: Seat;
-  /** Aborted with the `Ending` that should be reported. */
-  controller: AbortController;
-  /** Messages for the agent. It is gone once the agent can read no more. */
-  mailbox: InputEvent[] | undefined;
-  hostTools: Tool[];
-  report?: Report;
-  /** For the user, about its worktree. */
-  notices: string[];
-}
-
-export interface RoundServices extends GuardParts {
+export interface RoundServices extends Stores {
   furnisher: Furnisher;
-  memories: Memories;
-  send: Model;
   onForked(pid: number | undefined): void;
 }
 
 /** Works until the agent ends. When this returns, its process is gone and nothing of it is still under way. */
 export async function playRound(round: Round, parts: RoundServices): Promise<Ending> {
-  const { platform, send, memories, onForked } = parts;
+  const { platform, onForked } = parts;
   const { run, transcript, controller } = round;
   const { signal } = controller;
   const workplace = workplaceOf(run, parts, signal);
   const { site, gate, approve } = workplace;
   const env = await environmentFor(platform);
-  const granted = LOCAL_TOOLS.filter(({ name }) => run.rights.tools.some((tool) => tool === name));
-  // A run with no worktree reads the user's own files, through the host and so through the buffers.
-  const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site, gate);
-  const mind = { memories, identity: identityOf(run), seen: new Map() };
-  const briefing = run.rights.memory && run.round === 1 && (await briefingFor(memories, mind.identity));
-  const hostTools = [
-    ...round.hostTools,
-    ...(run.rights.memory ? MEMORY_TOOLS.map((tool) => tool.bind(mind)) : []),
-    ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : []),
-  ];
-
-  tellOnce(transcript, [environmentNote(site.roots), ...run.notices].join('\n'));
-  if (briefing) tellOnce(transcript, briefing);
-  let unfiled = round.report;
-  const owesAnswer = (): boolean => {
-    if (unfiled && unfiled.value === undefined) {
-      round.mailbox?.push({
-        type: 'input',
-        from: 'offshoot',
-        text: `Your work counts only once you call ${unfiled.spec.name}. Call it now.`,
-      });
-    }
-    unfiled = undefined;
-    return !!round.mailbox?.length;
-  };
-  const step = createStep({
-    transcript,
-    send,
-    model: run.model,
-    effort: run.effort,
-    maxOutputTokens: platform.settings().maxOutputTokens,
-    account: round.account,
-    maxRequests: run.maxTurns,
-    remembers: run.rights.memory,
-    takeMail: () => round.mailbox?.splice(0) ?? [],
-    owesAnswer,
-  });
+  const { localTools, hostTools, step } = await equip(round, parts, workplace);
 
   const underWay = new Set<Promise<unknown>>();
   const track = <T>(work: Promise<T>): Promise<T> => {
@@ -141,7 +74,7 @@ export async function playRound(round: Round, parts: RoundServices): Promise<End
       env,
       assignment: {
         site,
-        localTools: inCheckout ? [] : granted.map(({ name }) => name),
+        localTools,
         hostTools: hostTools.map(({ name, effect }) => ({ name, effect })),
       },
       services,

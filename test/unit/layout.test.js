@@ -17,6 +17,7 @@ const LAYERS = [
   'subagents',
   'guard',
   'recall',
+  'mcp',
   'session',
   'changes',
   'provide',

@@ -1,0 +1,92 @@
+import type { Account } from '../agent/budget.ts';
+import type { InputEvent } from '../agent/events.ts';
+import type { Step } from '../agent/loop.ts';
+import type { Tool } from '../agent/tool.ts';
+import { environmentNote } from '../context-engine/prompts.ts';
+import type { GuardParts } from '../guard/post.ts';
+import type { Model } from '../models/model.ts';
+import { briefingFor } from '../recall/briefing.ts';
+import type { Memories } from '../recall/memories.ts';
+import { MEMORY_TOOLS } from '../recall/tools.ts';
+import { createStep } from '../session/step.ts';
+import { type Transcript, tellOnce } from '../session/transcript.ts';
+import { LOCAL_TOOLS } from '../tools/index.ts';
+import { identityOf } from './outcome.ts';
+import { placeInCheckout } from './places.ts';
+import type { Report } from './report.ts';
+import type { Run } from './run.ts';
+import type { Seat } from './slots.ts';
+import type { Workplace } from './workplace.ts';
+
+/** One stretch of a run's work, from a start or a resume to an ending. */
+export interface Round {
+  run: Run;
+  transcript: Transcript;
+  account: Account;
+  seat: Seat;
+  /** Aborted with the `Ending` that should be reported. */
+  controller: AbortController;
+  /** Messages for the agent. It is gone once the agent can read no more. */
+  mailbox: InputEvent[] | undefined;
+  hostTools: Tool[];
+  report?: Report;
+  /** For the user, about its worktree. */
+  notices: string[];
+}
+
+export interface Stores extends GuardParts {
+  memories: Memories;
+  send: Model;
+}
+
+export interface Equipment {
+  /** The names of those that its own process runs. */
+  localTools: string[];
+  hostTools: Tool[];
+  step(signal: AbortSignal): Promise<Step>;
+}
+
+/** Gives a round its tools and its step, and tells it where it is. */
+export async function equip(round: Round, parts: Stores, { site, gate }: Workplace): Promise<Equipment> {
+  const { platform, send, memories } = parts;
+  const { run, transcript } = round;
+  const granted = LOCAL_TOOLS.filter(({ name }) => run.rights.tools.some((tool) => tool === name));
+  // A run with no worktree reads the user's own files, through the host and so through the buffers.
+  const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site, gate);
+  const mind = { memories, identity: identityOf(run), seen: new Map() };
+  const briefing = run.rights.memory && run.round === 1 && (await briefingFor(memories, mind.identity));
+  const hostTools = [
+    ...round.hostTools,
+    ...(run.rights.memory ? MEMORY_TOOLS.map((tool) => tool.bind(mind)) : []),
+    ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : []),
+  ];
+
+  tellOnce(transcript, [environmentNote(site.roots), ...run.notices].join('\n'));
+  if (briefing) tellOnce(transcript, briefing);
+  let unfiled = round.report;
+  const owesAnswer = (): boolean => {
+    if (unfiled && unfiled.value === undefined) {
+      round.mailbox?.push({
+        type: 'input',
+        from: 'offshoot',
+        text: `Your work counts only once you call ${unfiled.spec.name}. Call it now.`,
+      });
+    }
+    unfiled = undefined;
+    return !!round.mailbox?.length;
+  };
+  const step = createStep({
+    transcript,
+    send,
+    model: run.model,
+    effort: run.effort,
+    maxOutputTokens: platform.settings().maxOutputTokens,
+    account: round.account,
+    maxRequests: run.maxTurns,
+    remembers: run.rights.memory,
+    takeMail: () => round.mailbox?.splice(0) ?? [],
+    owesAnswer,
+  });
+
+  return { localTools: inCheckout ? [] : granted.map(({ name }) => name), hostTools, step };
+}
