@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { useTranslations } from './agent/l10n.ts';
 import { watchAgentFiles } from './editor/agent-files.ts';
 import { openBridge } from './editor/bridge-platform.ts';
 import { registerBridgeView } from './editor/bridge-view.ts';
@@ -24,6 +25,7 @@ let host: Host | undefined;
 let bridge: Bridge | undefined;
 
 export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<Bridge, 'registerChannel'> {
+  useTranslations(vscode.l10n.bundle);
   const log = vscode.window.createOutputChannel('Offshoot', { log: true });
   const key = new ApiKey(context.secrets);
   host = createHost(editorPlatform(context, key, log));

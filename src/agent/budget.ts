@@ -23,7 +23,7 @@ export const STAND_IN_USD_PER_TOKEN = 25e-6;
 const MIN_OUTPUT_TOKENS = 64;
 
 /** No token is shorter than a byte, so this is also the most that an estimate can be out by. */
-const BYTES_PER_TOKEN = 3;
+export const BYTES_PER_TOKEN = 3;
 
 /** Errs on the high side for English and code, and is about right for Chinese. */
 export function estimateTokens(bytes: number): number {

@@ -37,8 +37,10 @@ const Input = z.object({
   title: z.string().optional(),
   /** Markdown that the chat shows in full, in place of `text`. */
   shown: z.string().optional(),
-  /** Names a result that must arrive exactly once. */
+  /** Names a result or a queued message that must arrive exactly once. */
   deliveryId: z.string().optional(),
+  /** Marks a standing note. The last one on each topic outlives a compaction. */
+  topic: z.string().optional(),
 });
 export type InputEvent = z.infer<typeof Input>;
 
@@ -77,6 +79,11 @@ export const TranscriptEvent = z.discriminatedUnion('type', [
   /** Takes back the user's message number `to`, from 0, and all after it. Views are given what is left instead. */
   z.object({ type: z.literal('rewound'), to: z.number() }),
   z.object({ type: z.literal('planning'), on: z.boolean() }),
+  /** A message that waits until it is withdrawn, or arrives as an input with this id as its `deliveryId`. */
+  z.object({ type: z.literal('queued'), id: z.string(), input: Input }),
+  z.object({ type: z.literal('withdrawn'), id: z.string() }),
+  /** The main agent is about to change the user's files, as this receipt says. */
+  z.object({ type: z.literal('wrote'), receipt: z.string().regex(/^\w+$/) }),
   z.object({ type: z.literal('turn_ended'), ending: Ending }),
 ]);
 export type TranscriptEvent = z.infer<typeof TranscriptEvent>;

@@ -1,5 +1,14 @@
-import type { TranscriptEvent } from './events.ts';
-import { callsOf, isThinking, type Message, type Prompt, type ReplyBlock, type ToolResultBlock } from './messages.ts';
+import { estimateTokens } from './budget.ts';
+import type { InputEvent, TranscriptEvent } from './events.ts';
+import {
+  callsOf,
+  isThinking,
+  type Message,
+  type Prompt,
+  type ReplyBlock,
+  type ToolResultBlock,
+  type UserBlock,
+} from './messages.ts';
 
 /** What the model has been shown. After any event, `messages` is a history that the API accepts. */
 export interface History extends Prompt {
@@ -7,12 +16,36 @@ export interface History extends Prompt {
   contextTokens: number;
   /** What has been added since, in bytes. */
   newBytes: number;
+  /** The last note on each topic. */
+  standing: Map<string, string>;
+  /** What the user said in the last turn in which they spoke. */
+  asked: UserBlock[];
+  isNewTurn: boolean;
+  compactions: number;
 }
+
+/** As much as the largest picture costs, in the bytes of as many tokens. */
+const IMAGE_BYTES = 15_000;
 
 const INTERRUPTED = 'Interrupted before a result was recorded. Check what it did before you run it again.';
 
 export function emptyHistory(): History {
-  return { system: '', tools: [], messages: [], contextTokens: 0, newBytes: 0 };
+  return {
+    system: '',
+    tools: [],
+    messages: [],
+    contextTokens: 0,
+    newBytes: 0,
+    standing: new Map(),
+    asked: [],
+    isNewTurn: true,
+    compactions: 0,
+  };
+}
+
+/** The size of the next request. */
+export function tokensOf({ contextTokens, newBytes }: History): number {
+  return contextTokens + estimateTokens(newBytes);
 }
 
 export function applyToHistory(history: History, event: TranscriptEvent): void {
@@ -25,10 +58,22 @@ export function applyToHistory(history: History, event: TranscriptEvent): void {
       history.newBytes += sizeOf(event);
       break;
     case 'input': {
-      const block = { type: 'text', text: event.text.toWellFormed() } as const;
-      if (last?.role === 'user') last.content.push(block);
-      else messages.push({ role: 'user', content: [block] });
-      history.newBytes += sizeOf(block);
+      const blocks = blocksOf(event);
+      if (last?.role === 'user') last.content.push(...blocks);
+      else messages.push({ role: 'user', content: blocks });
+      history.newBytes += sizeOfBlocks(blocks);
+      if (event.topic) history.standing.set(event.topic, event.text);
+      if (event.from === 'user')
+        [history.asked, history.isNewTurn] = [[...(history.isNewTurn ? [] : history.asked), ...blocks], false];
+      break;
+    }
+    case 'compacted': {
+      if (last?.role !== 'user') history.asked = [];
+      const content = [...keptBlocks(history), textBlock(summaryNote(event.summary, history.asked.length > 0))];
+      history.messages = [{ role: 'user', content }];
+      history.contextTokens = 0;
+      history.newBytes = sizeOf([history.system, history.tools]) + sizeOfBlocks(content);
+      history.compactions++;
       break;
     }
     case 'reply':
@@ -51,9 +96,43 @@ export function applyToHistory(history: History, event: TranscriptEvent): void {
       }
       break;
     case 'turn_started':
-    case 'turn_ended':
+      history.isNewTurn = true;
       break;
   }
+}
+
+/** What a compaction leaves word for word. */
+export function keptBlocks({ standing, asked }: History): UserBlock[] {
+  return [...[...standing.values()].map(textBlock), ...asked];
+}
+
+function summaryNote(summary: string, followsMessage: boolean): string {
+  const lead = followsMessage
+    ? "Above is the user's latest message. The rest of the conversation, with any work on that message, has been replaced by your own summary. Carry on from where it ends."
+    : 'The conversation so far has been replaced by your own summary.';
+  return `${lead} Read a file again before you change it.\n<summary>\n${summary}\n</summary>`;
+}
+
+function textBlock(text: string): UserBlock {
+  return { type: 'text', text: text.toWellFormed() };
+}
+
+function blocksOf({ text, attachments = [], images = [] }: InputEvent): UserBlock[] {
+  return [
+    ...images.map(
+      ({ mediaType, data }): UserBlock => ({ type: 'image', source: { type: 'base64', media_type: mediaType, data } }),
+    ),
+    ...attachments.map((each) =>
+      textBlock(
+        `<attached name=${JSON.stringify(each.label)}>\n${each.text.replaceAll('</attached>', '<\\/attached>')}\n</attached>`,
+      ),
+    ),
+    ...(text.trim() === '' ? [] : [textBlock(text)]),
+  ];
+}
+
+export function sizeOfBlocks(blocks: UserBlock[]): number {
+  return blocks.reduce((sum, block) => sum + (block.type === 'image' ? IMAGE_BYTES : sizeOf(block)), 0);
 }
 
 /** A reply, and a stand-in answer to each of its calls, so that no crash or Stop can leave one unanswered. */

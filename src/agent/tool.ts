@@ -4,8 +4,14 @@ interface FileAction {
   path: string;
 }
 
+export interface Option {
+  label: string;
+  description?: string;
+}
+
 /** Something that is about to be done, and that the user may have to allow. */
 export type Action =
+  | { kind: 'question'; text: string; options: Option[]; multiple?: boolean }
   | { kind: 'command'; command: string; cwd: string; sandbox: Sandboxing }
   | ({ kind: 'read' } & FileAction)
   | ({ kind: 'edit'; diff: string } & FileAction)
@@ -20,7 +26,8 @@ export type Action =
 /** A command runs `inside` the sandbox, or asks to run `outside` it, or the sandbox is `off` or `missing`. */
 export type Sandboxing = 'inside' | 'outside' | 'off' | 'missing';
 
-export type Verdict = { allowed: true } | { allowed: false; reason: string };
+/** `said` is the user's answer to a question. */
+export type Verdict = { allowed: true; said?: string } | { allowed: false; reason: string };
 
 /** The tool call that an action is part of, with those of its parameters that a rule could name. */
 export interface CallSummary {

@@ -82,3 +82,9 @@ export function environmentNote(folders: string[]): string {
   ];
   return `<environment>\n${lines.join('\n')}\n</environment>`;
 }
+
+export function planningNote(isOn: boolean): string {
+  return isOn
+    ? 'Plan mode is on. Neither you nor your subagents can change a file, and commands can only read. Study the code, ask about what is unclear, and end with a plan that names the files, the steps and how you will check the result. The user decides when to carry it out.'
+    : 'Plan mode is off, so you can change files again.';
+}

@@ -60,7 +60,8 @@ function chatSubject(host: Host): Subject {
     folders: platform.folders(),
     slashCommands: SLASH_COMMANDS,
     owns: ({ conversationId }) => conversationId === conversation.id,
-    send: async (text) => void (await submit(host, text)),
+    send: async (text) =>
+      void (await (text === undefined ? host.mainAgent.retry(conversation) : submit(host, { text }))),
     stop: () => conversation.stop(),
   };
 }

@@ -10,6 +10,7 @@ import { withoutSecrets } from '../session/secrets.ts';
 import { findRipgrep } from '../tools/environment.ts';
 import { bufferStore } from './buffers.ts';
 import { uriOf } from './documents.ts';
+import { glance } from './glance.ts';
 import type { ApiKey } from './key.ts';
 
 export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, log: vscode.LogOutputChannel): Platform {
@@ -52,6 +53,7 @@ export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, lo
     store: bufferStore,
     scripts: { worker: bundle('worker'), copier: bundle('copier'), sandbox: bundle('sandbox') },
     ripgrep: findRipgrep(vscode.env.appRoot),
+    glance,
     warn,
   };
 }

@@ -40,7 +40,7 @@ export function createApi(host: Host): OffshootApi {
     ...createTeamApi(host),
     async chat(text) {
       await ready;
-      const turn = await submit(host, text ?? '');
+      const turn = await submit(host, { text });
       if (!turn || turn.ending.status === 'failed') throw new Refusal(turn?.ending.reason ?? 'The window is closing.');
       return turn.reply;
     },

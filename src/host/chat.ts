@@ -1,23 +1,88 @@
-import { messageOf } from '../agent/refusal.ts';
-import { MessageText } from '../context-engine/task.ts';
+import * as z from 'zod';
+import { Attachment, type InputEvent } from '../agent/events.ts';
+import { Image } from '../agent/messages.ts';
+import { messageOf, Refusal } from '../agent/refusal.ts';
+import { MAX_MESSAGE_CHARS } from '../context-engine/task.ts';
 import type { TurnResult } from '../session/conversation.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
-import { parseSlash } from '../teams/slash.ts';
+import { parseSlash, SLASH_COMMANDS } from '../teams/slash.ts';
 import { checked } from '../tools/define.ts';
 import type { Host } from './host.ts';
+import { attachmentsFor } from './mentions.ts';
+import { setPlanning } from './planning.ts';
+
+const MAX_IMAGES = 20;
+/** The service's limit, which is on the base64. */
+const MAX_IMAGE_CHARS = 5 * 2 ** 20;
+
+const Draft = z.object({
+  text: z.string().max(MAX_MESSAGE_CHARS),
+  /** Besides those that its mentions stand for. */
+  attachments: z.array(Attachment).optional(),
+  images: z
+    .array(Image.extend({ data: z.string().min(1).max(MAX_IMAGE_CHARS, 'a picture can be at most 3.75 MB') }))
+    .max(MAX_IMAGES)
+    .optional(),
+  /** A running turn reads it at its next step. Otherwise it waits for a turn of its own. */
+  steer: z.boolean().optional(),
+});
+export type Draft = z.infer<typeof Draft>;
+
+export interface SlashCommand {
+  name: string;
+  usage: string;
+  summary: string;
+}
+
+const CHAT_COMMANDS: SlashCommand[] = [
+  { name: 'compact', usage: '/compact [what to keep]', summary: 'Replace the conversation so far with a summary' },
+  { name: 'plan', usage: '/plan [task]', summary: 'Switch to plan mode, in which nothing is changed' },
+  { name: 'new', usage: '/new', summary: 'Start a new chat' },
+];
+
+export async function slashCommandsOf(_host: Host): Promise<SlashCommand[]> {
+  return [...SLASH_COMMANDS, ...CHAT_COMMANDS];
+}
 
 /** For work that the user starts beside the chat: it gets a card there, and the main agent hears of its result. */
 export function userCaller({ platform, chats }: Host): Caller {
   return rootCaller(platform.settings(), { conversationId: chats.current.id, mail: 'quiet' });
 }
 
-/** A message as typed in the sidebar: a slash command starts a team at once, and anything else waits its turn. */
-export async function submit(host: Host, message: string | undefined): Promise<TurnResult | undefined> {
-  const text = checked(MessageText.optional(), message, 'message');
-  const job = text && parseSlash(text, host.agents);
-  if (!job) return host.mainAgent.ask(host.chats.current, text);
+function done(reply = ''): TurnResult {
+  return { ending: { status: 'completed' }, reply };
+}
+
+/** A message as typed in the sidebar. It rejects only if the message was not taken. */
+export async function submit(host: Host, draft: Draft): Promise<TurnResult | undefined> {
+  const { text, attachments = [], images = [], steer } = checked(Draft, draft, 'message');
+  if (text.trim() === '' && images.length === 0) throw new Refusal('The message must not be blank.');
+  const { mainAgent, chats } = host;
+  const conversation = chats.current;
+  const [, command = '', rest = ''] = /^\s*\/(\S+)\s*(.*)$/s.exec(text) ?? [];
+  const job = parseSlash(text, host.agents);
+  if (job && attachments.length + images.length > 0)
+    throw new Refusal(`/${command} takes only text. Name the files in it, or ask for the team without the slash.`);
   // Its report says how it went, so for the chat the command itself has completed.
-  return { ending: { status: 'completed' }, reply: (await host.teams.start(job, userCaller(host)).done).output };
+  if (job) return done((await host.teams.start(job, userCaller(host)).done).output);
+  if (command === 'compact') return mainAgent.compact(conversation, rest);
+  if (command === 'new' && !rest) {
+    startNewChat(host);
+    return done();
+  }
+  if (command === 'plan') setPlanning(conversation, true);
+  if (command === 'plan' && !rest && images.length === 0) return done();
+
+  const said = command === 'plan' ? rest : text;
+  const all = [...attachments, ...(await conversation.inOrder(() => attachmentsFor(host, conversation.id, said)))];
+  const input: InputEvent = {
+    type: 'input',
+    from: 'user',
+    text: said,
+    ...(all.length > 0 && { attachments: all }),
+    ...(images.length > 0 && { images }),
+  };
+  return mainAgent.ask(conversation, input, { steer });
 }
 
 /** Below this, a chat is not worth a request of its own to look back on. */

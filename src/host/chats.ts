@@ -1,12 +1,20 @@
 import { join } from 'node:path';
 import * as z from 'zod';
+import { Refusal } from '../agent/refusal.ts';
+import { titleOf } from '../context-engine/index.ts';
 import { Conversation } from '../session/conversation.ts';
 import { Journal } from '../session/journal.ts';
 import { Listeners } from '../session/listeners.ts';
 import { newId } from '../subagents/ledger.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 
-const Shown = z.object({ id: z.string().regex(/^\w+$/), at: z.number(), title: z.string().optional() });
+const Shown = z.object({
+  id: z.string().regex(/^\w+$/),
+  at: z.number(),
+  title: z.string().optional(),
+  /** Without one, the conversation was shown. */
+  change: z.enum(['renamed', 'deleted']).optional(),
+});
 export type ChatEntry = z.infer<typeof Shown>;
 
 /** The workspace's conversations, and which one the sidebar shows. */
@@ -15,6 +23,7 @@ export class Chats {
   readonly listeners = new Listeners();
   /** In the order in which they were last shown. */
   readonly #entries = new Map<string, ChatEntry>();
+  readonly #deleted = new Set<string>();
   readonly #open = new Map<string, Conversation>();
   readonly #journal: Journal<ChatEntry>;
   #currentId: string | undefined;
@@ -22,9 +31,12 @@ export class Chats {
   constructor(private readonly parts: Pick<SupervisorParts, 'platform' | 'transcripts' | 'lease'>) {
     const { storageDir, warn } = parts.platform;
     const apply = (entry: ChatEntry): void => {
-      const title = entry.title ?? this.#entries.get(entry.id)?.title;
-      this.#entries.delete(entry.id);
-      this.#entries.set(entry.id, { ...entry, title });
+      const { id, at, change } = entry;
+      const before = this.#entries.get(id);
+      const title = entry.title ?? before?.title;
+      if (change !== 'renamed') this.#entries.delete(id);
+      if (change === 'deleted') this.#deleted.add(id);
+      else this.#entries.set(id, { id, title, at: change && before ? before.at : at });
     };
     this.#journal = new Journal({ file: join(storageDir, 'chats.jsonl'), kind: 'chats', schema: Shown, apply, warn });
   }
@@ -60,6 +72,25 @@ export class Chats {
   /** A conversation is named by the first thing in it. */
   nameOnce(id: string, title: string): void {
     if (!this.#entries.get(id)?.title) this.#journal.append({ id, at: Date.now(), title });
+  }
+
+  rename(id: string, title: string): void {
+    if (!title.trim()) throw new Refusal('A chat needs a name.');
+    this.#journal.append({ id, at: Date.now(), title: titleOf(title), change: 'renamed' });
+  }
+
+  /** Takes it off the list and ends its turn. Its files are the caller's to delete. */
+  async remove(id: string): Promise<void> {
+    const conversation = this.get(id);
+    conversation.checkFree();
+    if (id === this.current.id) this.show();
+    this.#journal.append({ id, at: Date.now(), change: 'deleted' });
+    await conversation.close();
+    this.#open.delete(id);
+  }
+
+  isDeleted(id: string): boolean {
+    return this.#deleted.has(id);
   }
 
   async close(): Promise<void> {

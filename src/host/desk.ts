@@ -1,25 +1,38 @@
 import type { ToolSpec } from '../agent/messages.ts';
-import type { Tool } from '../agent/tool.ts';
+import type { Approver, Tool } from '../agent/tool.ts';
 import { listingRow } from '../context-engine/agents.ts';
 import { BUILT_IN_AGENTS } from '../context-engine/built-ins.ts';
 import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
-import { environmentNote, mainPrompt } from '../context-engine/prompts.ts';
+import type { Rights } from '../context-engine/index.ts';
+import { environmentNote, mainPrompt, planningNote } from '../context-engine/prompts.ts';
 import { diskStore } from '../files/store.ts';
-import { type Guard, guardFor } from '../guard/index.ts';
+import { guardFor } from '../guard/index.ts';
 import { MEMORY_TOOLS, type Mind } from '../recall/tools.ts';
+import { type Transcript, tell } from '../session/transcript.ts';
 import { agentTool, type Delegation } from '../subagents/agent-tool.ts';
 import type { Caller } from '../subagents/caller.ts';
 import { placeInCheckout, postInCheckout } from '../subagents/places.ts';
 import { userRights } from '../subagents/rights.ts';
+import type { MainPlace } from '../tools/bash.ts';
 import type { ToolDefinition } from '../tools/define.ts';
 import { MAIN_TOOLS } from '../tools/index.ts';
 import type { Place } from '../tools/place.ts';
+import { todoWrite } from '../tools/todo.ts';
+import { askUser } from './ask-user.ts';
 import type { Controls } from './control.ts';
+import { bashOutput, type Jobs } from './jobs.ts';
+import { whilePlanning } from './planning.ts';
+import { withCheckpoints } from './rewind.ts';
 import { findAgentsTool, runsTool, sendMessageTool } from './runs-tool.ts';
 import type { SharedCopy } from './shared-copy.ts';
 import { teamTool } from './team-tool.ts';
 
 const DELEGATING_TOOLS: ToolDefinition<Delegation & Controls>[] = [agentTool, teamTool, sendMessageTool, runsTool];
+
+export interface DeskParts extends Controls {
+  sharedCopy: SharedCopy;
+  jobs: Jobs;
+}
 
 /** The version of each file and note that the agent last saw. */
 export interface Seen {
@@ -29,51 +42,71 @@ export interface Seen {
 
 /** What the main agent works with for one turn. That depends on whom it is talking to. */
 export interface Desk {
-  guard: Guard;
-  /** Tells it where it is. */
-  note: string;
-  opening(): { system: string; tools: ToolSpec[] };
+  opening(): Promise<{ system: string; tools: ToolSpec[] }>;
+  /** Tells it what has changed around it. */
+  update(): Promise<void>;
   tools(): Promise<Tool[]>;
+  approve: Approver;
+  dispose(): Promise<void>;
 }
 
 interface Sitting {
+  transcript: Transcript;
   caller: Caller;
   seen: Seen;
   signal: AbortSignal;
 }
 
-export function deskFor(controls: Controls & { sharedCopy: SharedCopy }, { caller, seen, signal }: Sitting): Desk {
-  const { parts } = controls.supervisor;
-  const { platform, agents, memories } = parts;
+export function deskFor(controls: DeskParts, { transcript, caller, seen, signal }: Sitting): Desk {
+  const { sharedCopy, jobs, supervisor } = controls;
+  const { parts } = supervisor;
+  const { platform, agents, memories, approvals } = parts;
   const { conversationId = '', audience } = caller.origin;
+  const { isPlanning } = transcript;
   const isSender = audience?.role === 'sender';
-  const copy = isSender ? controls.sharedCopy.place() : undefined;
+  const copy = isSender ? sharedCopy.place() : undefined;
   const roots = isSender ? (copy ? [copy.cwd] : []) : platform.folders();
-  const guard = guardFor(parts, { ...postInCheckout(platform, conversationId, roots, signal), audience, copy });
+  const post = { ...postInCheckout(platform, conversationId, roots, signal), audience, copy, readOnly: isPlanning };
+  const guard = isPlanning ? whilePlanning(parts, guardFor(parts, post)) : guardFor(parts, post);
   const local = isSender ? MAIN_TOOLS.filter(({ name }) => READ_ONLY_TOOLS.some((each) => each === name)) : MAIN_TOOLS;
   const delegating = isSender ? DELEGATING_TOOLS : [...DELEGATING_TOOLS, findAgentsTool];
-  // An agent file may be in the user's home folder, or not yet committed.
-  const rights = isSender
-    ? { ...userRights(platform.settings()), agents: BUILT_IN_AGENTS.map(({ name }) => name), builtInOnly: true }
-    : undefined;
+  const shown = audience ? [] : [todoWrite, askUser];
+  const following = isSender ? [] : [bashOutput];
+  const rights = (): Rights | undefined => {
+    const settings = platform.settings();
+    if (isPlanning) return userRights({ ...settings, permissionMode: 'readOnly' });
+    // An agent file may be in the user's home folder, or not yet committed.
+    const builtIns = { agents: BUILT_IN_AGENTS.map(({ name }) => name), builtInOnly: true };
+    return isSender ? { ...userRights(settings), ...builtIns } : undefined;
+  };
 
   return {
-    guard,
-    note: environmentNote(isSender && copy ? ['. (use relative paths)'] : roots),
-    opening: () => ({
+    approve: guard.approve,
+    dispose: guard.dispose,
+    opening: async () => ({
       system: mainPrompt(isSender ? BUILT_IN_AGENTS.map(listingRow).join('\n') : agents.listing(), audience?.role),
-      tools: [...local, ...delegating, ...MEMORY_TOOLS].map((tool) => tool.spec()),
+      tools: [...local, ...following, ...shown, ...delegating, ...MEMORY_TOOLS].map((tool) => tool.spec()),
     }),
+    async update() {
+      tell(transcript, 'environment', environmentNote(copy ? ['. (use relative paths)'] : roots));
+      if (isPlanning || transcript.history.standing.has('mode')) tell(transcript, 'mode', planningNote(isPlanning));
+      for (const text of jobs.takeNews(conversationId)) transcript.emit({ type: 'input', from: 'offshoot', text });
+    },
     async tools() {
-      const place = await placeInCheckout(platform, guard.post.site, guard, seen.files);
-      const bind = (definition: ToolDefinition<Place>): Tool => {
-        if (!isSender) return definition.bind(place);
-        const tool = definition.bind({ ...place, store: diskStore(platform.store.encodingOf) });
-        return { ...tool, run: (input, context) => controls.sharedCopy.use(() => tool.run(input, context)) };
+      const place: MainPlace = {
+        ...(await placeInCheckout(platform, post.site, guard, seen.files)),
+        store: isSender ? diskStore(platform.store.encodingOf) : withCheckpoints(platform, conversationId, transcript),
+        startJob: (request, turn) => jobs.start({ conversationId, audience, isPlanning }, request, turn),
+      };
+      const bind = (definition: ToolDefinition<MainPlace>): Tool => {
+        const tool = definition.bind(place);
+        return isSender ? { ...tool, run: (input, context) => sharedCopy.use(() => tool.run(input, context)) } : tool;
       };
       return [
         ...local.map(bind),
-        ...delegating.map((tool) => tool.bind({ ...controls, caller: { ...caller, rights } })),
+        ...following.map((tool) => tool.bind({ jobs, conversationId })),
+        ...shown.map((tool) => tool.bind(approvals)),
+        ...delegating.map((tool) => tool.bind({ ...controls, caller: { ...caller, rights: rights() } })),
         ...MEMORY_TOOLS.map((tool) =>
           tool.bind({ memories, identity: { privateTo: audience?.key }, seen: seen.notes }),
         ),

@@ -33,7 +33,9 @@ import { sweepWorktrees } from '../subagents/sweep.ts';
 import { Teams } from '../teams/teams.ts';
 import { AgentFiles } from './agent-files.ts';
 import { Chats } from './chats.ts';
+import { Jobs } from './jobs.ts';
 import { MainAgent } from './main-agent.ts';
+import { sweepCheckpoints } from './rewind.ts';
 import { SharedCopy } from './shared-copy.ts';
 
 const WATCH_OTHER_WINDOWS_MS = 1000;
@@ -48,6 +50,7 @@ export interface Host extends SupervisorParts {
   findings: Findings;
   agentFiles: AgentFiles;
   chats: Chats;
+  jobs: Jobs;
   mainAgent: MainAgent;
   /** Resolves once what was stored is loaded, and what a crash left behind is put right. */
   ready: Promise<void>;
@@ -98,13 +101,15 @@ export function createHost(platform: Platform): Host {
   const findings = new Findings(join(storageDir, 'findings.jsonl'), ledger, warn);
   const agentFiles = new AgentFiles(platform, agents);
   const sharedCopy = new SharedCopy(parts);
-  const mainAgent = new MainAgent({ supervisor, teams, checks, findings }, chats, sharedCopy);
+  const jobs = new Jobs(parts);
+  const mainAgent = new MainAgent({ supervisor, teams, checks, findings, sharedCopy, jobs }, chats);
   /** Has a run's or team's conversation look for mail. */
   const post = (id: string): void => {
     const origin = ledger.findEntry(id)?.origin ?? {};
     const conversationId = addresseeOf(origin);
     // The bridge has to send the answer somewhere, so it wakes its conversations itself.
-    if (conversationId && !origin.audience) mainAgent.deliver(chats.get(conversationId));
+    if (conversationId && !origin.audience && !chats.isDeleted(conversationId))
+      mainAgent.deliver(chats.get(conversationId));
   };
 
   let closed = false;
@@ -132,6 +137,7 @@ export function createHost(platform: Platform): Host {
     });
     // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
     sweepTemporaryFiles(platform).catch(() => {});
+    sweepCheckpoints(platform).catch(() => {});
     sweepWorktrees(parts).catch(() => {});
     for (const run of ledger.all()) await proposals.tidy(run).catch(() => {});
     for (const { id } of ledger.all().filter(reviewable)) checks.follow(id);
@@ -147,11 +153,12 @@ export function createHost(platform: Platform): Host {
     findings,
     agentFiles,
     chats,
+    jobs,
     mainAgent,
     ready: Promise.resolve().then(load),
     async close() {
       closed = true;
-      await Promise.all([chats.close(), teams.close(), supervisor.close(), checks.close()]);
+      await Promise.all([chats.close(), teams.close(), supervisor.close(), checks.close(), jobs.close()]);
       await Promise.all([memories.close(), sharedCopy.close()]);
       parts.sandbox.dispose();
       lease.release();

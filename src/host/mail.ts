@@ -36,6 +36,7 @@ export function mailFor(parts: SupervisorParts, { id, transcript }: Conversation
   const cap = (text: string): string => capped(text, outputDirOf(parts.platform, id));
   return parts.ledger
     .entriesOf(id)
+    .filter(({ origin }) => !transcript.undoneCalls.has(origin.callId ?? ''))
     .flatMap((entry) => [
       ...announcementOf(entry),
       ...(isTeam(entry) ? teamLetters(parts, entry, cap) : runLetters(entry, cap)),

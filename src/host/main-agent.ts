@@ -2,22 +2,23 @@ import { isDeepStrictEqual } from 'node:util';
 import { Account } from '../agent/budget.ts';
 import type { Ending, InputEvent } from '../agent/events.ts';
 import { runAgent } from '../agent/loop.ts';
-import { messageOf } from '../agent/refusal.ts';
+import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
 import { titleOf } from '../context-engine/index.ts';
 import { LOOK_BACK } from '../context-engine/prompts.ts';
 import { briefingFor } from '../recall/briefing.ts';
 import { MEMORY_TOOLS } from '../recall/tools.ts';
 import type { Audience } from '../session/audience.ts';
+import { compact } from '../session/compaction.ts';
 import type { Conversation, TurnResult } from '../session/conversation.ts';
+import type { Line } from '../session/request.ts';
 import { createStep } from '../session/step.ts';
-import { tellOnce } from '../session/transcript.ts';
+import { tell } from '../session/transcript.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
+import { newId } from '../subagents/ledger.ts';
 import type { Chats } from './chats.ts';
-import type { Controls } from './control.ts';
-import { deskFor, type Seen } from './desk.ts';
+import { type DeskParts, deskFor, type Seen } from './desk.ts';
 import { inputOf, type Letter, mailFor } from './mail.ts';
-import type { SharedCopy } from './shared-copy.ts';
 
 /** Someone who is not at the editor. */
 export interface Guest {
@@ -47,21 +48,54 @@ export class MainAgent {
   readonly #carried = new WeakMap<Conversation, Carried>();
 
   constructor(
-    private readonly controls: Controls,
+    private readonly controls: DeskParts,
     private readonly chats: Chats,
-    private readonly sharedCopy: SharedCopy,
   ) {}
 
-  /** Runs a turn for the user's message, after any that is running. With no text, it tries the last one again. */
-  async ask(conversation: Conversation, text?: string): Promise<TurnResult | undefined> {
-    if (text) this.chats.nameOnce(conversation.id, titleOf(text));
+  /** Runs a turn for the user's message. While another is running, it waits for that to end or, to `steer`, for its next step. */
+  ask(conversation: Conversation, input: InputEvent, { steer = false } = {}): Promise<TurnResult | undefined> {
+    conversation.checkFree();
+    this.chats.nameOnce(conversation.id, titleOf(input.text) || 'Picture');
+    // Stored before anything is awaited, so that no crash loses it.
+    const id = newId();
+    conversation.transcript.emit({ type: 'queued', id, input });
+    return this.send(conversation, id, { steer });
+  }
+
+  /** Sees that a waiting message is read. Gives nothing if it is withdrawn first. */
+  async send(conversation: Conversation, id: string, { steer = false } = {}): Promise<TurnResult | undefined> {
+    const { waiting, delivered } = conversation.transcript;
+    if (steer) conversation.steer(id);
+    const work = (signal: AbortSignal): Promise<Ending> => {
+      this.#renew(conversation);
+      return this.#turn(conversation, { input: waiting.get(id) }, signal);
+    };
+    const own = await conversation.enqueue(work, () => waiting.has(id));
+    return own ?? (delivered.has(id) ? conversation.last : undefined);
+  }
+
+  /** Tries the last turn again, or has it go on. */
+  retry(conversation: Conversation): Promise<TurnResult | undefined> {
+    const [unread] = conversation.transcript.waiting.keys();
+    if (unread) return this.send(conversation, unread);
     return conversation.enqueue((signal) => {
       this.#renew(conversation);
       const answered = conversation.transcript.history.messages.at(-1)?.role !== 'user';
-      const input: InputEvent | undefined =
-        text || answered ? { type: 'input', from: 'user', text: text ?? 'Continue.' } : undefined;
+      const input: InputEvent | undefined = answered ? { type: 'input', from: 'user', text: 'Continue.' } : undefined;
       return this.#turn(conversation, { input }, signal);
     });
+  }
+
+  compact(conversation: Conversation, focus?: string): Promise<TurnResult | undefined> {
+    return conversation.enqueue(async (signal) => {
+      if (conversation.transcript.history.messages.length < 2) throw new Refusal('There is nothing to compact yet.');
+      return (await compact(this.#line(conversation), signal, { focus })) ?? { status: 'completed' };
+    });
+  }
+
+  /** Has it read each file again before it changes one. */
+  forgetFiles(conversation: Conversation): void {
+    this.#carried.get(conversation)?.files.clear();
   }
 
   /** Runs a turn for a guest's message. With no input, it goes on with the one that its last turn was for. */
@@ -113,42 +147,45 @@ export class MainAgent {
   }
 
   async #turn(conversation: Conversation, { input, guest, isLookingBack }: Turn, signal: AbortSignal): Promise<Ending> {
-    const { platform, send, memories } = this.controls.supervisor.parts;
+    const { memories } = this.controls.supervisor.parts;
     const { id, transcript } = conversation;
     const { spawns, account, ...seen } = this.#carried.get(conversation) ?? this.#renew(conversation, guest);
     const audience = guest?.audience;
     const caller = { spawns, account, origin: { conversationId: id, audience } };
-    if (audience?.role === 'sender') await this.sharedCopy.locate();
-    const desk = deskFor({ ...this.controls, sharedCopy: this.sharedCopy }, { caller, seen, signal });
+    if (audience?.role === 'sender') await this.controls.sharedCopy.locate();
+    const desk = deskFor(this.controls, { transcript, caller, seen, signal });
     if (!transcript.isOpened) {
       const briefing = await briefingFor(memories, { privateTo: audience?.key });
-      transcript.emit({ type: 'opened', ...desk.opening() });
-      if (briefing) tellOnce(transcript, briefing);
+      transcript.emit({ type: 'opened', ...(await desk.opening()) });
+      if (briefing) tell(transcript, 'memory', briefing);
     }
     const mail = (): Letter[] => (isLookingBack ? [] : this.#mail(conversation, guest));
-    const takeMail = (): InputEvent[] => mail().map(inputOf);
-    tellOnce(transcript, desk.note);
-    for (const event of [...takeMail(), ...(input ? [input] : [])]) transcript.emit(event);
+    const steering = (): InputEvent[] => (isLookingBack ? [] : conversation.steering());
+    await desk.update();
+    for (const event of [...mail().map(inputOf), ...(input ? [input] : [])]) transcript.emit(event);
 
-    const { model, maxOutputTokens } = platform.settings();
     const isLent = ({ name }: Tool): boolean => !isLookingBack || MEMORY_TOOLS.some((tool) => tool.name === name);
     return runAgent({
       step: createStep({
-        transcript,
-        send,
-        model,
-        maxOutputTokens,
-        account: new Account('its', {}, guest?.account),
+        ...this.#line(conversation, guest),
         maxRequests: isLookingBack ? MAX_LOOK_BACK_REQUESTS : undefined,
         remembers: true,
-        takeMail,
-        owesAnswer: () => mail().some(({ wakes }) => wakes),
+        update: desk.update,
+        takeMail: () => [...mail().map(inputOf), ...steering()],
+        owesAnswer: () => steering().length > 0 || mail().some(({ wakes }) => wakes),
       }),
       tools: (await desk.tools()).filter(isLent),
-      approve: desk.guard.approve,
+      approve: desk.approve,
       emit: (event) => transcript.emit(event),
       signal,
-    }).finally(desk.guard.dispose);
+    }).finally(desk.dispose);
+  }
+
+  #line({ transcript }: Conversation, guest?: Guest): Line {
+    const { platform, send } = this.controls.supervisor.parts;
+    const settings = platform.settings();
+    const { model, effort } = settings;
+    return { transcript, send, model, effort, limits: settings, account: new Account('its', {}, guest?.account) };
   }
 
   /** A result is answered in the chat that asked for it, even if the conversation goes on in another. */

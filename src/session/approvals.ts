@@ -27,6 +27,7 @@ export interface Question extends Omit<Approval, 'id'> {
 export interface Answer {
   allowed: boolean;
   always?: boolean;
+  /** Why not, or the answer to a question. */
   reason?: string;
 }
 
@@ -50,7 +51,7 @@ export class Approvals {
     try {
       if (allowed && always) await open.question.remember?.();
     } finally {
-      open.settle(allowed ? { allowed } : { allowed, reason: said });
+      open.settle(allowed ? { allowed, said: reason?.trim() } : { allowed, reason: said });
     }
     if (allowed) await this.reconsider();
   }

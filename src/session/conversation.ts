@@ -1,4 +1,4 @@
-import type { Ending } from '../agent/events.ts';
+import type { Ending, InputEvent } from '../agent/events.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { INTERRUPTED, wideController } from './abort.ts';
 import type { Transcript } from './transcript.ts';
@@ -11,9 +11,14 @@ export interface TurnResult {
 
 /** The turns of one chat: their order, their record and their cancellation. */
 export class Conversation {
+  last: TurnResult | undefined;
   #queue: Promise<unknown> = Promise.resolve();
+  #preparing: Promise<unknown> = Promise.resolve();
   #turn: AbortController | undefined;
   #closed = false;
+  /** The waiting messages that are not to wait for the turn's end. */
+  readonly #steering = new Set<string>();
+  #pending = 0;
 
   constructor(
     readonly id: string,
@@ -26,9 +31,37 @@ export class Conversation {
     work: (signal: AbortSignal) => Promise<Ending>,
     wanted: () => boolean = () => true,
   ): Promise<TurnResult | undefined> {
-    const done = this.#queue.then(() => (this.#closed || !wanted() ? undefined : this.#run(work)));
+    return this.hold(async () => (this.#closed || !wanted() ? undefined : this.#run(work)));
+  }
+
+  /** Runs `work` between turns. */
+  hold<T>(work: () => Promise<T>): Promise<T> {
+    this.#pending++;
+    const done = this.#queue.then(work).finally(() => this.#pending--);
     this.#queue = done.catch(() => {});
     return done;
+  }
+
+  /** Prepares messages one at a time, so that a slow one is not overtaken. */
+  inOrder<T>(prepare: () => Promise<T>): Promise<T> {
+    const done = this.#preparing.then(prepare);
+    this.#preparing = done.catch(() => {});
+    return done;
+  }
+
+  /** A turn is running here, or is about to. */
+  get isBusy(): boolean {
+    return this.#pending > 0;
+  }
+
+  /** Has a waiting message read at the running turn's next step. */
+  steer(id: string): void {
+    this.#steering.add(id);
+  }
+
+  steering(): InputEvent[] {
+    for (const id of this.#steering) if (!this.transcript.waiting.has(id)) this.#steering.delete(id);
+    return [...this.#steering].flatMap((id) => this.transcript.waiting.get(id) ?? []);
   }
 
   stop(): void {
@@ -51,8 +84,12 @@ export class Conversation {
     return false;
   }
 
-  async #run(work: (signal: AbortSignal) => Promise<Ending>): Promise<TurnResult> {
+  checkFree(): void {
     if (this.recover()) throw new Refusal('Another window is running this chat. Wait for it, or start a new chat.');
+  }
+
+  async #run(work: (signal: AbortSignal) => Promise<Ending>): Promise<TurnResult> {
+    this.checkFree();
     const { transcript } = this;
     this.#turn = wideController();
     transcript.emit({ type: 'turn_started', window: this.lease.claim() });
@@ -62,6 +99,7 @@ export class Conversation {
     if (this.#closed && ending.status === 'cancelled') ending = INTERRUPTED;
     this.#turn = undefined;
     transcript.emit({ type: 'turn_ended', ending });
-    return { ending, reply: transcript.lastWords };
+    this.last = { ending, reply: transcript.lastWords };
+    return this.last;
   }
 }

@@ -123,7 +123,7 @@ export class Journal<Event> {
   }
 }
 
-function parseJson(line: string): unknown {
+export function parseJson(line: string): unknown {
   try {
     return JSON.parse(line);
   } catch {

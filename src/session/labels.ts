@@ -71,6 +71,8 @@ const WAYS: Record<Sandboxing, string> = {
 /** What follows the name of whoever asks. */
 export function wishOf(action: Action): string {
   switch (action.kind) {
+    case 'question':
+      return 'has a question';
     case 'command':
       return `wants to run a command ${WAYS[action.sandbox]}`;
     case 'read':

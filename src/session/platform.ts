@@ -1,8 +1,13 @@
+import type { Attachment } from '../agent/events.ts';
+import type { Effort } from '../context-engine/definition.ts';
 import { isInside } from '../files/paths.ts';
 import type { FileStore } from '../files/store.ts';
 import type { Endpoint } from '../models/model.ts';
 
 export const PERMISSION_MODES = ['ask', 'acceptEdits', 'readOnly'] as const;
+
+export const GLANCES = ['selection', 'problems', 'terminal'] as const;
+export type Glance = (typeof GLANCES)[number];
 
 /** As they were written, and not yet checked. */
 export type RuleLists = Partial<Record<'allow' | 'ask' | 'deny', unknown>>;
@@ -10,6 +15,9 @@ export type RuleLists = Partial<Record<'allow' | 'ask' | 'deny', unknown>>;
 export interface Settings {
   model: string;
   maxOutputTokens?: number;
+  /** Compacts sooner than the model's own window calls for. */
+  compactAtTokens?: number;
+  effort?: Effort;
   permissionMode: (typeof PERMISSION_MODES)[number];
   sandbox: boolean;
   maxConcurrent: number;
@@ -48,6 +56,8 @@ export interface Platform {
   /** The bundles that run in processes of their own. */
   scripts: Record<'worker' | 'copier' | 'sandbox', string>;
   ripgrep: string;
+  /** What `@selection`, `@problems` or `@terminal` stands for now. Throws a `Refusal` if there is nothing. */
+  glance(at: Glance): Promise<Attachment>;
   /** Tells the user of trouble that no call is waiting to hear of. */
   warn(message: string): void;
 }

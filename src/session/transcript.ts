@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { addCharges } from '../agent/budget.ts';
 import { type Charge, type InputEvent, type LiveEvent, TranscriptEvent } from '../agent/events.ts';
-import { applyToHistory, emptyHistory } from '../agent/history.ts';
+import { applyToHistory, emptyHistory, tokensOf } from '../agent/history.ts';
 import { callsOf, textOf } from '../agent/messages.ts';
 import { Journal } from './journal.ts';
 import { Listeners } from './listeners.ts';
@@ -11,10 +11,15 @@ export type AnyEvent = TranscriptEvent | LiveEvent;
 
 /** One agent's stream of events, stored, and what they add up to. */
 export class Transcript {
-  readonly history = emptyHistory();
+  history = emptyHistory();
   readonly listeners = new Listeners<AnyEvent>();
   /** The `deliveryId` of every input so far. */
   readonly delivered = new Set<string>();
+  /** The user's messages that have not yet been read, by id. */
+  readonly waiting = new Map<string, InputEvent>();
+  /** The ids of the calls that were rewound. */
+  readonly undoneCalls = new Set<string>();
+  isPlanning = false;
   usage: Charge = { tokens: 0 };
   /** The window that is running a turn, if one is. */
   runningIn: string | undefined;
@@ -22,7 +27,7 @@ export class Transcript {
   lastWords = '';
 
   #answer = '';
-  readonly #stored: TranscriptEvent[] = [];
+  #stored: TranscriptEvent[] = [];
   /** What has happened since the last reply and is not stored. */
   #live: LiveEvent[] = [];
   readonly #journal: Journal<TranscriptEvent>;
@@ -78,26 +83,63 @@ export class Transcript {
     return [...this.#stored, ...this.#live];
   }
 
+  /** The stored events from the user's message number `index` on, which is the first of them. None if there is no such. */
+  since(index: number): TranscriptEvent[] {
+    const message = this.#stored.filter((event) => event.type === 'input' && event.from === 'user')[index];
+    return message ? this.#stored.slice(this.#stored.indexOf(message)) : [];
+  }
+
   #apply(event: TranscriptEvent): void {
+    if (event.type === 'rewound') this.#rewind(event.to);
+    else this.#fold(event);
+    this.listeners.notify(event);
+  }
+
+  /** What was spent stays spent, what was waiting still waits, and the mode stays as it is. */
+  #rewind(to: number): void {
+    const undone = this.since(to);
+    const kept = this.#stored.slice(0, this.#stored.length - undone.length).filter(({ type }) => type !== 'queued');
+    const waiting = [...this.waiting].map(([id, input]): TranscriptEvent => ({ type: 'queued', id, input }));
+    const planning: TranscriptEvent = { type: 'planning', on: this.isPlanning };
+    let charge: Charge = { tokens: 0 };
+    for (const event of undone) {
+      if (event.type === 'charged') charge = addCharges(charge, event.charge);
+      if (event.type === 'reply') for (const { id } of callsOf(event.blocks)) this.undoneCalls.add(id);
+    }
+    [this.#stored, this.history, this.usage] = [[], emptyHistory(), { tokens: 0 }];
+    this.delivered.clear();
+    for (const event of kept) this.#fold(event);
+    this.#fold({ type: 'charged', charge, contextTokens: tokensOf(this.history) });
+    this.#fold({ type: 'turn_ended', ending: { status: 'completed' } });
+    for (const event of [planning, ...waiting]) this.#fold(event);
+  }
+
+  #fold(event: TranscriptEvent): void {
     this.#stored.push(event);
     applyToHistory(this.history, event);
+    if (event.type === 'planning') this.isPlanning = event.on;
+    if (event.type === 'queued') this.waiting.set(event.id, { ...event.input, deliveryId: event.id });
+    if (event.type === 'withdrawn') this.waiting.delete(event.id);
     if (event.type === 'turn_started') [this.runningIn, this.#answer, this.lastWords] = [event.window, '', ''];
     if (event.type === 'turn_ended') [this.runningIn, this.#live] = [undefined, []];
     if (event.type === 'charged') this.usage = addCharges(this.usage, event.charge);
-    if (event.type === 'input' && event.deliveryId) this.delivered.add(event.deliveryId);
+    if (event.type === 'input' && event.deliveryId) {
+      this.delivered.add(event.deliveryId);
+      this.waiting.delete(event.deliveryId);
+    }
     if (event.type === 'reply') {
       const text = textOf(event.blocks);
       this.#answer = callsOf(event.blocks).length > 0 ? '' : this.#answer + text + (event.cut ? '' : '\n\n');
       this.lastWords = this.#answer.trim() || text.trim() || this.lastWords;
-      this.#live = [];
     }
-    this.listeners.notify(event);
+    if (event.type === 'reply' || event.type === 'compacted') this.#live = [];
   }
 }
 
-/** Tells the model something, unless it has been told in the same words before. */
-export function tellOnce(transcript: Transcript, text: string): void {
-  if (!transcript.delivered.has(text)) transcript.emit({ type: 'input', from: 'offshoot', text, deliveryId: text });
+/** Tells the model how something stands, unless that is what it was last told. The prompt's start never changes. */
+export function tell(transcript: Transcript, topic: string, text: string): void {
+  if (transcript.history.standing.get(topic) !== withoutSecrets(text))
+    transcript.emit({ type: 'input', from: 'offshoot', text, topic });
 }
 
 /** Opens transcripts on demand, and keeps each in memory only while something holds it. */
@@ -109,8 +151,12 @@ export class Transcripts {
     private readonly warn: (message: string) => void,
   ) {}
 
+  fileOf(id: string): string {
+    return join(this.folder, `${id}.jsonl`);
+  }
+
   get(id: string): Transcript {
-    const transcript = this.#open.get(id)?.deref() ?? new Transcript(join(this.folder, `${id}.jsonl`), this.warn);
+    const transcript = this.#open.get(id)?.deref() ?? new Transcript(this.fileOf(id), this.warn);
     this.#open.set(id, new WeakRef(transcript));
     transcript.catchUp();
     return transcript;

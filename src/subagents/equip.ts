@@ -9,7 +9,7 @@ import { briefingFor } from '../recall/briefing.ts';
 import type { Memories } from '../recall/memories.ts';
 import { MEMORY_TOOLS } from '../recall/tools.ts';
 import { createStep } from '../session/step.ts';
-import { type Transcript, tellOnce } from '../session/transcript.ts';
+import { type Transcript, tell } from '../session/transcript.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
 import { identityOf } from './outcome.ts';
 import { placeInCheckout } from './places.ts';
@@ -61,8 +61,8 @@ export async function equip(round: Round, parts: Stores, { site, gate }: Workpla
     ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : []),
   ];
 
-  tellOnce(transcript, [environmentNote(site.roots), ...run.notices].join('\n'));
-  if (briefing) tellOnce(transcript, briefing);
+  tell(transcript, 'environment', [environmentNote(site.roots), ...run.notices].join('\n'));
+  if (briefing) tell(transcript, 'memory', briefing);
   let unfiled = round.report;
   const owesAnswer = (): boolean => {
     if (unfiled && unfiled.value === undefined) {
@@ -80,7 +80,7 @@ export async function equip(round: Round, parts: Stores, { site, gate }: Workpla
     send,
     model: run.model,
     effort: run.effort,
-    maxOutputTokens: platform.settings().maxOutputTokens,
+    limits: platform.settings(),
     account: round.account,
     maxRequests: run.maxTurns,
     remembers: run.rights.memory,

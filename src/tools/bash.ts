@@ -27,11 +27,15 @@ const MainInput = Input.extend({
     .boolean()
     .optional()
     .describe(
-      'Ask the user to let this one command out, for what the sandbox must block, such as git push, git init or docker',
+      'Ask the user to let this one command out, for what the sandbox must block, such as git push, docker, or a server that others must reach',
     ),
+  run_in_background: z
+    .boolean()
+    .optional()
+    .describe('Return at once with an id for BashOutput, for a watcher or a long job'),
 });
 
-async function run(input: z.infer<typeof MainInput>, place: Place, { signal }: CallContext): Promise<ToolOutput> {
+async function run(input: z.infer<typeof MainInput>, place: ShellPlace, { signal }: CallContext): Promise<ToolOutput> {
   confine(place, '.', 'read');
   const timeoutMs = Math.min(input.timeout ?? DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS);
   const request = { command: input.command, outside: input.outside_sandbox, timeoutMs };
@@ -42,13 +46,22 @@ async function run(input: z.infer<typeof MainInput>, place: Place, { signal }: C
 
 export const bash = defineTool({ name: 'Bash', effect: 'write', description: DESCRIPTION, input: Input, run });
 
-/** The main agent's, which can ask to leave the sandbox. */
+export interface MainPlace extends Place {
+  /** Resolves to what the agent is told, once the command is allowed and under way. */
+  startJob(request: Omit<ShellRequest, 'timeoutMs'>, signal: AbortSignal): Promise<string>;
+}
+
+/** The main agent's, which can ask to leave the sandbox, and can outlast a turn. */
 export const mainBash = defineTool({
   name: 'Bash',
   effect: 'write',
   description: `${DESCRIPTION} The user may have to approve each call, so join related steps with &&.`,
   input: MainInput,
-  run,
+  async run(input, place: MainPlace, context) {
+    if (!input.run_in_background) return run(input, place, context);
+    confine(place, '.', 'read');
+    return { text: await place.startJob({ command: input.command, outside: input.outside_sandbox }, context.signal) };
+  },
 });
 
 /** Runs a command once it is allowed. `fault` says how it ended, unless that was with exit code 0. */

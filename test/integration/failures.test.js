@@ -49,7 +49,7 @@ describe('a failure of the service', () => {
       assert.equal(rig.view().items.at(-1).ending.fix, 'key');
       assert.match((await rig.api.spawnSubagent({ task: 'T' })).output, message);
       rig.options.key = DUMMY_KEY;
-      assert.match((await rig.host.mainAgent.ask(rig.host.chats.current)).reply, /My question$/);
+      assert.match((await rig.host.mainAgent.retry(rig.host.chats.current)).reply, /My question$/);
     });
   }
 

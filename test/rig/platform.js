@@ -35,6 +35,7 @@ export function diskPlatform(options) {
     store: diskStore(async () => options.encoding ?? 'utf8'),
     scripts: { worker: bundle('worker'), copier: bundle('copier'), sandbox: bundle('sandbox'), ...options.scripts },
     ripgrep: rgPath,
+    glance: async (at) => ({ label: `@${at}`, text: options.glances[at] }),
     warn: (message) => options.warnings?.push(message),
   };
 }

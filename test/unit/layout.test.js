@@ -69,7 +69,7 @@ describe('the layout', () => {
   });
 
   it('gives the webview only types, the reducer and its labels', () => {
-    const shared = ({ what }) => /session\/(view|labels)\.ts$/.test(what);
+    const shared = ({ what }) => /(session\/(view|labels)|agent\/l10n)\.ts$/.test(what);
     assert.deepEqual(
       offenders((row) => row.layer === 'webview' && row.what.startsWith('../') && !row.typeOnly && !shared(row)),
       [],
