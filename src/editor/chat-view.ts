@@ -1,12 +1,17 @@
 import * as vscode from 'vscode';
+import type { Attachment } from '../agent/events.ts';
 import { submit } from '../host/chat.ts';
 import type { Host } from '../host/host.ts';
 import { countOf } from '../session/labels.ts';
+import { Listeners } from '../session/listeners.ts';
 import { SLASH_COMMANDS } from '../teams/slash.ts';
 import { Page, type PageParts, type Subject } from './page.ts';
 import { plain } from './platform.ts';
 
 export const CHAT_VIEW = 'offshoot.chat';
+
+let shown: Page | undefined;
+const opened = new Listeners<Page>();
 
 /** The sidebar chat, which is also where every agent's approvals are answered. */
 export function registerChatView(parts: PageParts): vscode.Disposable {
@@ -30,9 +35,12 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
     resolveWebviewView(resolved) {
       view = resolved;
       const page = new Page(resolved.webview, parts, () => chatSubject(host));
+      shown = page;
+      opened.notify(page);
       const switching = host.chats.listeners.add(() => page.reload());
       resolved.onDidDispose(() => {
         view = undefined;
+        shown = undefined;
         vscode.Disposable.from(page, switching).dispose();
       });
       resolved.badge = { value: host.approvals.pending.length, tooltip: 'Approvals waiting' };
@@ -50,6 +58,13 @@ export async function showChat(options: { preserveFocus?: boolean } = {}): Promi
   await vscode.commands.executeCommand(`${CHAT_VIEW}.focus`, options);
 }
 
+/** Shows the chat, with `text` put at the caret and `attachment` as a chip. Nothing is sent. */
+export async function addToChat(text: string, attachment?: Attachment): Promise<void> {
+  await showChat();
+  const page = shown ?? (await new Promise<Page>((resolve) => opened.add(resolve)));
+  page.add(text, attachment);
+}
+
 function chatSubject(host: Host): Subject {
   const { chats, platform } = host;
   const conversation = chats.current;
@@ -60,8 +75,8 @@ function chatSubject(host: Host): Subject {
     folders: platform.folders(),
     slashCommands: SLASH_COMMANDS,
     owns: ({ conversationId }) => conversationId === conversation.id,
-    send: async (text) =>
-      void (await (text === undefined ? host.mainAgent.retry(conversation) : submit(host, { text }))),
+    send: async (text, attachments) =>
+      void (await (text === undefined ? host.mainAgent.retry(conversation) : submit(host, { text, attachments }))),
     stop: () => conversation.stop(),
   };
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
+import type { Attachment } from '../agent/events.ts';
 import { messageOf } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
 import { withoutSecrets } from '../session/secrets.ts';
@@ -26,7 +27,7 @@ export interface Subject {
   /** The run whose approvals are shown. Absent for all of them. */
   runId?: string;
   /** Rejects if the text was not taken. */
-  send(text: string | undefined): Promise<void>;
+  send(text: string | undefined, attachments?: Attachment[]): Promise<void>;
   stop(): Promise<void> | void;
 }
 
@@ -47,6 +48,7 @@ export class Page implements vscode.Disposable {
   #ready = false;
   #lastState = '';
   #hasKey = true;
+  readonly #early: ToPage[] = [];
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -82,6 +84,11 @@ export class Page implements vscode.Disposable {
     this.#following = { ...following, transcript };
     [this.#events, this.#reset, this.#lastState] = [transcript.replay(), true, ''];
     this.#flush();
+  }
+
+  add(text: string, attachment?: Attachment): void {
+    this.#early.push({ type: 'add', text, attachment });
+    if (this.#ready) this.#post(...this.#early.splice(0));
   }
 
   dispose(): void {
@@ -148,9 +155,10 @@ export class Page implements vscode.Disposable {
         this.#ready = false;
         await this.#checkKey();
         this.#ready = true;
-        return this.reload();
+        this.reload();
+        return this.#post(...this.#early.splice(0));
       case 'send':
-        return this.subject().send(message.text);
+        return this.subject().send(message.text, message.attachments);
       case 'retry':
         return this.subject().send(undefined);
       case 'stop':

@@ -1,10 +1,11 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Attachment } from '../agent/events.ts';
 import { formatUsage } from '../session/labels.ts';
 import type { View } from '../session/view.ts';
 import { isSubmit, post, saveDraft, savedDraft } from './bridge.ts';
 import { Icon } from './parts.tsx';
-import type { PageState } from './protocol.ts';
+import type { PageState, ToPage } from './protocol.ts';
 
 interface Props {
   state: PageState;
@@ -21,6 +22,21 @@ export function Composer({ state, view, unsent }: Props): VNode {
     setFault(undefined);
     saveDraft(value);
   };
+  const [attachments, setAttachments] = useState<Attachment[]>([]);
+  useLayoutEffect(() => {
+    const listener = ({ data }: MessageEvent<ToPage[]>): void => {
+      for (const message of data) {
+        if (message.type !== 'add' || !box.current) continue;
+        const { text, attachment } = message;
+        box.current.setRangeText(text, box.current.selectionStart, box.current.selectionEnd, 'end');
+        change(box.current.value);
+        if (attachment) setAttachments((others) => [...others, attachment]);
+        box.current.focus();
+      }
+    };
+    window.addEventListener('message', listener);
+    return () => window.removeEventListener('message', listener);
+  }, []);
   useEffect(() => {
     if (!unsent) return;
     change([unsent.text, savedDraft()].filter(Boolean).join('\n'));
@@ -32,7 +48,8 @@ export function Composer({ state, view, unsent }: Props): VNode {
   const canSend = text.trim() !== '' && (!view.running || state.mode === 'run' || isCommand);
   const send = (): void => {
     if (!canSend) return;
-    post({ type: 'send', text });
+    post({ type: 'send', text, attachments });
+    setAttachments([]);
     change('');
   };
   const typed = /^\/(\S*)(\s?)/.exec(text);
@@ -64,6 +81,16 @@ export function Composer({ state, view, unsent }: Props): VNode {
           }}
         >
           <code>{usage}</code> <span class="meta">{summary}</span>
+        </button>
+      ))}
+      {attachments.map((each) => (
+        <button
+          key={each.label}
+          type="button"
+          class="hint"
+          onClick={() => setAttachments(attachments.filter((other) => other !== each))}
+        >
+          {each.label} <Icon name="close" />
         </button>
       ))}
       <div class="box">

@@ -1,4 +1,4 @@
-import type { Charge, Ending, LiveEvent, Status, TranscriptEvent } from '../agent/events.ts';
+import type { Attachment, Charge, Ending, LiveEvent, Status, TranscriptEvent } from '../agent/events.ts';
 import type { CheckState } from '../checks/checks.ts';
 import type { Answer, Approval } from '../session/approvals.ts';
 
@@ -74,12 +74,13 @@ export type ToPage =
   | { type: 'events'; reset: boolean; events: (TranscriptEvent | LiveEvent)[] }
   | { type: 'cards'; reset: boolean; cards: Card[] }
   | { type: 'state'; state: PageState }
+  | { type: 'add'; text: string; attachment?: Attachment }
   /** A message that could not be sent goes back into the box. */
   | { type: 'unsent'; text: string; reason: string };
 
 export type FromPage =
   | { type: 'ready' | 'stop' | 'retry' }
-  | { type: 'send'; text: string }
+  | { type: 'send'; text: string; attachments: Attachment[] }
   | ({ type: 'answer'; id: string } & Answer)
   | { type: 'fix'; fix: NonNullable<Ending['fix']> }
   | { type: 'act'; action: CardAction; id: string; path?: string }
