@@ -18,7 +18,6 @@ export class Conversation {
   #closed = false;
   /** The waiting messages that are not to wait for the turn's end. */
   readonly #steering = new Set<string>();
-  #pending = 0;
 
   constructor(
     readonly id: string,
@@ -36,8 +35,7 @@ export class Conversation {
 
   /** Runs `work` between turns. */
   hold<T>(work: () => Promise<T>): Promise<T> {
-    this.#pending++;
-    const done = this.#queue.then(work).finally(() => this.#pending--);
+    const done = this.#queue.then(work);
     this.#queue = done.catch(() => {});
     return done;
   }
@@ -49,9 +47,8 @@ export class Conversation {
     return done;
   }
 
-  /** A turn is running here, or is about to. */
   get isBusy(): boolean {
-    return this.#pending > 0;
+    return !!this.#turn;
   }
 
   /** Has a waiting message read at the running turn's next step. */

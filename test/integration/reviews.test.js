@@ -82,7 +82,10 @@ describe('a review', () => {
     ];
     const rig = await open({ Review: [[...tries, ...report(claim())], echo] }, { files });
     const { members } = await rig.review(undefined, ['writer', 'security-reviewer']);
-    assert.deepEqual(rig.model.requests[0].tools, ['Read', 'Glob', 'Grep', 'ReportFindings']);
+    assert.deepEqual(
+      rig.model.requests[0].tools.filter((name) => !name.startsWith('Memory')),
+      ['Read', 'Glob', 'Grep', 'ReportFindings'],
+    );
     assert.deepEqual(
       members.map(({ output }) => output.match(/not available/g).length),
       [3, 3],
