@@ -15,27 +15,36 @@ export interface Source {
   dialect: 'claude' | 'copilot' | 'cursor';
 }
 
-export interface AgentFile {
+export interface MarkdownFile {
   /** As the user knows it: links are not resolved. */
   path: string;
   realPath: string;
   sizeBytes: number;
+}
+
+export interface AgentFile extends MarkdownFile {
   source: Source;
 }
 
-interface Listing {
-  files: AgentFile[];
+export interface Listing<File = MarkdownFile> {
+  files: File[];
   problems: AgentProblem[];
 }
 
-interface Walk extends Listing {
-  source: Source;
+interface WalkOptions {
+  /** How many levels of subfolders to enter. All, if absent. */
+  levels?: number;
+  /** Told of each folder and link that the listing depends on, before it is looked at. */
+  dependOn?(path: string): void;
+}
+
+interface Walk extends Listing, WalkOptions {
   /** Folders still to list. Breadth first, so that a shallower file wins a name. */
   queue: { path: string; depth: number }[];
   visited: Set<string>;
 }
 
-// Each limit holds per agent directory, so that a runaway one costs the others nothing.
+// Each limit holds per directory, so that a runaway one costs the others nothing.
 const MAX_FILES = 2000;
 const MAX_ENTRIES = 10_000;
 const MAX_DEPTH = 10;
@@ -59,18 +68,23 @@ function sourcesIn(folder: string, copilotFolder: string): Source[] {
   ];
 }
 
-/** Nearest first. Outside a repository, the folder alone. `.git` is a file in worktrees and submodules. */
-/** The Markdown files of a source, in an order that is the same on every system. Only Claude's may nest. */
-export async function findAgentFiles(source: Source): Promise<Listing> {
-  const queue = [{ path: source.directory, depth: 0 }];
-  const walk: Walk = { source, queue, visited: new Set(), files: [], problems: [] };
+/** Only Claude's may nest. */
+export async function findAgentFiles(source: Source): Promise<Listing<AgentFile>> {
+  const { files, problems } = await findMarkdown(source.directory, source.dialect === 'claude' ? {} : { levels: 0 });
+  return { files: files.map((file) => ({ ...file, source })), problems };
+}
+
+/** The Markdown files under a directory, in an order that is the same on every system. */
+export async function findMarkdown(directory: string, options: WalkOptions): Promise<Listing> {
+  const queue = [{ path: directory, depth: 0 }];
+  const walk: Walk = { ...options, queue, visited: new Set(), files: [], problems: [] };
   let entryCount = 0;
   for (const { path, depth } of queue) {
     for (const entry of await listFolder(walk, path, depth)) {
       const entryPath = join(path, entry.name);
       await visit(walk, entry, entryPath, depth);
       if (walk.files.length > MAX_FILES || ++entryCount > MAX_ENTRIES) {
-        const reason = `${source.directory} holds more than ${MAX_FILES} Markdown files or ${MAX_ENTRIES} entries, so the rest is skipped too.`;
+        const reason = `${directory} holds more than ${MAX_FILES} Markdown files or ${MAX_ENTRIES} entries, so the rest is skipped too.`;
         return { files: walk.files.slice(0, MAX_FILES), problems: [...walk.problems, notLoaded(entryPath, reason)] };
       }
     }
@@ -79,6 +93,7 @@ export async function findAgentFiles(source: Source): Promise<Listing> {
 }
 
 async function listFolder(walk: Walk, path: string, depth: number): Promise<Dirent[]> {
+  walk.dependOn?.(path);
   try {
     const realPath = await realpath(path);
     if (walk.visited.has(realPath)) return [];
@@ -102,10 +117,11 @@ async function listFolder(walk: Walk, path: string, depth: number): Promise<Dire
 async function visit(walk: Walk, entry: Dirent, path: string, depth: number): Promise<void> {
   const isMarkdown = MARKDOWN.test(entry.name);
   if (entry.isFile() && !isMarkdown) return;
+  if (entry.isSymbolicLink()) walk.dependOn?.(path);
   try {
     const [stats, realPath] = await Promise.all([stat(path), realpath(path)]);
-    if (stats.isDirectory() && walk.source.dialect === 'claude') walk.queue.push({ path, depth: depth + 1 });
-    if (stats.isFile() && isMarkdown) walk.files.push({ path, realPath, sizeBytes: stats.size, source: walk.source });
+    if (stats.isDirectory() && depth < (walk.levels ?? Infinity)) walk.queue.push({ path, depth: depth + 1 });
+    if (stats.isFile() && isMarkdown) walk.files.push({ path, realPath, sizeBytes: stats.size });
   } catch (error) {
     if (isMarkdown) walk.problems.push(notLoaded(path, entry.isSymbolicLink() ? 'The link is broken.' : error));
   }

@@ -35,8 +35,8 @@ const KEY_LINE = /^(\s*)["'\u200b]?([a-z][\w.-]*|<<)["']?\s*[:：=]\s*/i;
 const OPENS_BLOCK = /^([|>][\d+-]*\s*$|[{[][^\]}]*$|[&#]|$)/;
 const PROSE_KEYS: (Key | undefined)[] = ['name', 'description', 'argument-hint', 'initialPrompt'];
 
-/** Nothing when the text does not open with front matter. */
-export function readFrontMatter(text: string): FrontMatter | undefined {
+/** Nothing when the text does not open with front matter. `extraKeys` are fields that agents do not have. */
+export function readFrontMatter(text: string, extraKeys: string[] = []): FrontMatter | undefined {
   const lines = text.split('\n');
   const open = lines.findIndex((line) => line.trim() !== '');
   if (!FENCE.test(lines[open]?.trim() ?? '')) return undefined;
@@ -53,7 +53,7 @@ export function readFrontMatter(text: string): FrontMatter | undefined {
   const garbled = block.findIndex((line) => /(?!\t)\p{Cc}/u.test(line));
   if (garbled >= 0) throw new Refusal(open + 2 + garbled, 'The line holds a control character. Type it again.');
   const body = lines.slice(close + 1).join('\n');
-  return { ...readFields(source, open + 2), body: body.trim() };
+  return { ...readFields(source, open + 2, extraKeys), body: body.trim() };
 }
 
 /** Lines that look like fields, wherever they stand, for a text whose front matter is missing or broken. */
@@ -67,13 +67,14 @@ export function strayFields(text: string): { key: Key; line: number }[] {
   });
 }
 
-function readFields(source: string, firstLine: number): Omit<FrontMatter, 'body'> {
+function readFields(source: string, firstLine: number, extraKeys: string[]): Omit<FrontMatter, 'body'> {
   const lineCounter = new LineCounter();
   const { document, faultOffset } = parseYaml(source, firstLine, lineCounter);
   const lineAt = (offset: number): number => firstLine + lineCounter.linePos(offset).line - 1;
   if (faultOffset === undefined && document.contents === null) return { fields: [] };
   if (faultOffset !== undefined || !isMap(document.contents)) {
-    return { fields: splitFields(source, firstLine).map(recoverField), invalidLine: lineAt(faultOffset ?? 0) };
+    const fields = splitFields(source, firstLine, extraKeys).map((chunk) => recoverField(chunk, extraKeys));
+    return { fields, invalidLine: lineAt(faultOffset ?? 0) };
   }
   const fields = document.contents.items.map(({ key, value }): Field => {
     const label = String(isScalar(key) ? key.value : key);
@@ -114,26 +115,26 @@ function toValue(node: unknown, document: Document): unknown {
 }
 
 /** Cuts invalid YAML into fields, so that a fault in one leaves the others readable. */
-function splitFields(source: string, firstLine: number): Chunk[] {
+function splitFields(source: string, firstLine: number, extraKeys: string[]): Chunk[] {
   const chunks: Chunk[] = [];
   for (const [index, text] of source.split('\n').entries()) {
     const [head = '', indent = '', label = ''] = KEY_LINE.exec(text) ?? [];
     const lines = [text.slice(head.length)];
     const next = { label, key: keyOf(label), line: firstLine + index, indent: indent.length, lines };
-    if (label && startsField(next, chunks)) chunks.push(next);
+    if (label && startsField(next, chunks, extraKeys)) chunks.push(next);
     else if (chunks.length > 0) chunks.at(-1)?.lines.push(text);
     else if (!/^\s*(#|$)/.test(text)) throw new Refusal(next.line, 'Expected a field, such as "name: reviewer".');
   }
   return chunks;
 }
 
-function startsField(next: Chunk, chunks: Chunk[]): boolean {
+function startsField(next: Chunk, chunks: Chunk[], extraKeys: string[]): boolean {
   const current = chunks.at(-1);
   if (!current) return true;
   const isIndented = next.indent > current.indent;
   // Under a key that opens a block, indentation is nesting. After a one-line value it is a slip.
   if (isIndented && OPENS_BLOCK.test(current.lines[0] ?? '')) return false;
-  if (isLimit(next.key) || next.label === '<<') return true;
+  if (isLimit(next.key) || next.label === '<<' || extraKeys.includes(next.label)) return true;
   // A description runs on over lines such as `user: …`, up to a known key that has not been seen yet.
   if (isIndented || current.key === 'description') {
     return next.key !== undefined && !chunks.some((chunk) => chunk.key === next.key);
@@ -141,13 +142,18 @@ function startsField(next: Chunk, chunks: Chunk[]): boolean {
   return true;
 }
 
-function recoverField({ label, key, line, lines }: Chunk): Field {
+function recoverField({ label, key, line, lines }: Chunk, extraKeys: string[]): Field {
   const source = lines.join('\n').replace(/^[\t ]+/gm, (indent) => ' '.repeat(indent.length));
   const { document, faultOffset } = parseYaml(`value: ${source}`, line);
   const items = faultOffset === undefined && isMap(document.contents) ? document.contents.items : [];
   const value = items.length === 1 ? toValue(items[0]?.value, document) : undefined;
   if (PROSE_KEYS.includes(key)) return { label, key, line, value: typeof value === 'string' ? value : asProse(lines) };
-  return { label, key, line, value: value ?? asOneLine(lines) };
+  return {
+    label,
+    key,
+    line,
+    value: value ?? (extraKeys.includes(label) ? asItems(lines) : undefined) ?? asOneLine(lines),
+  };
 }
 
 function asProse(lines: string[]): string {
@@ -156,6 +162,12 @@ function asProse(lines: string[]): string {
     .replace(/^[|>][+-]?\n/, '')
     .trim()
     .replace(/^(["'])(.*)\1$/s, '$2');
+}
+
+/** Covers a list of unquoted globs, in which YAML takes a leading `*` for an alias. */
+function asItems(lines: string[]): string[] | undefined {
+  const items = lines.map((line) => line.replace(/(^|\s)#.*/, '').trim()).filter(Boolean);
+  return items.every((item) => item.startsWith('- ')) ? items.map((item) => asProse([item.slice(2)])) : undefined;
 }
 
 /** Covers `tools: *`. What several invalid lines mean would be a guess, so they stay unreadable. */

@@ -4,6 +4,7 @@ import { decodeFile } from '../../files/text.ts';
 import type { AgentDefinition } from '../definition.ts';
 import { parseAgent } from './agent.ts';
 import { type AgentFile, type AgentPlaces, findAgentFiles, findSources } from './discovery.ts';
+import { type FrontMatter, readFrontMatter } from './front-matter.ts';
 import { type AgentProblem, notLoaded, Refusal } from './problems.ts';
 
 export type { AgentPlaces, AgentProblem };
@@ -49,6 +50,19 @@ export async function loadAgentFiles(
     settled.add(file.realPath);
   }
   return { agents: [...winners.values()].map((winner) => winner.agent), problems };
+}
+
+/** For other kinds of file. A fault is returned, because its class would not be recognised outside this bundle. */
+export function tryFrontMatter(
+  file: string,
+  text: string,
+  extraKeys: string[],
+): FrontMatter | AgentProblem | undefined {
+  try {
+    return readFrontMatter(text, extraKeys);
+  } catch (error) {
+    return notLoaded(file, error);
+  }
 }
 
 /** Reads in batches, but hands out one file per turn of the event loop, because parsing is synchronous. */
