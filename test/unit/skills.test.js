@@ -78,10 +78,11 @@ describe('skills and commands', () => {
       '.github/prompts/f.prompt.md': text('tools: [search]'),
       '.github/prompts/g.prompt.md': text('tools: [edit, execute]'),
       '.github/prompts/h.prompt.md': text('mode: ask'),
+      '.claude/commands/empty.md': '',
     });
     await all();
     assert.deepEqual(await names(), ['c', 'g']);
-    assert.equal(warnings.length, 6);
+    assert.equal(warnings.length, 7);
     assert.match(warnings[0], /a.md:3: Not loaded. Offshoot cannot enforce "disallowed-tools"/);
   });
 

@@ -106,6 +106,7 @@ export class Skills {
     const frontMatter = await splitFrontMatter(file.path, text, SKILL_KEYS);
     if (!('fields' in frontMatter)) return { name, file, problems: [frontMatter] };
     const { fields, body, invalidLine } = frontMatter;
+    if (body === '') throw new Refusal(1, 'The file holds no instructions.');
     if (fields.length === 0) checkForStrayFields(body);
     if (body.length > MAX_BODY_CHARACTERS)
       throw new Refusal(1, `It is longer than ${MAX_BODY_CHARACTERS} characters. Move details to supporting files.`);
