@@ -2,14 +2,19 @@ import * as z from 'zod';
 import { Attachment, type InputEvent } from '../agent/events.ts';
 import { Image } from '../agent/messages.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import { titleOf } from '../context-engine/index.ts';
+import { findSkill, type Skill } from '../context-engine/skills/index.ts';
 import { MAX_MESSAGE_CHARS } from '../context-engine/task.ts';
-import type { TurnResult } from '../session/conversation.ts';
+import type { Conversation, TurnResult } from '../session/conversation.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
+import { placeInCheckout, postInCheckout } from '../subagents/places.ts';
+import { quoted } from '../teams/crew.ts';
 import { parseSlash, SLASH_COMMANDS } from '../teams/slash.ts';
 import { checked } from '../tools/define.ts';
 import type { Host } from './host.ts';
 import { attachmentsFor } from './mentions.ts';
-import { setPlanning } from './planning.ts';
+import { mainGuard, setPlanning } from './planning.ts';
+import { promptOf } from './skills.ts';
 
 const MAX_IMAGES = 20;
 /** The service's limit, which is on the base64. */
@@ -40,8 +45,37 @@ const CHAT_COMMANDS: SlashCommand[] = [
   { name: 'new', usage: '/new', summary: 'Start a new chat' },
 ];
 
-export async function slashCommandsOf(_host: Host): Promise<SlashCommand[]> {
-  return [...SLASH_COMMANDS, ...CHAT_COMMANDS];
+const OWN_COMMANDS = [...SLASH_COMMANDS, ...CHAT_COMMANDS];
+
+async function typableSkills({ guidance }: Host): Promise<Skill[]> {
+  const isFree = (name: string): boolean => OWN_COMMANDS.every((own) => own.name !== name.toLowerCase());
+  return (await guidance.skills()).filter(({ name, hiddenFromUser }) => !hiddenFromUser && isFree(name));
+}
+
+export async function slashCommandsOf(host: Host): Promise<SlashCommand[]> {
+  const skills = (await typableSkills(host)).map(({ name, argumentHint = '', description }) => ({
+    name,
+    usage: `/${name} ${argumentHint}`.trim(),
+    summary: titleOf(description),
+  }));
+  return [...OWN_COMMANDS, ...skills];
+}
+
+/** The prompt of the skill that a message starts with, if it does. */
+async function typedSkill(
+  host: Host,
+  conversation: Conversation,
+  name: string,
+  args: string,
+): Promise<(Skill & { prompt: string }) | undefined> {
+  const { platform, guidance } = host;
+  const skill = name ? findSkill(await typableSkills(host), name) : undefined;
+  if (!skill) return undefined;
+  const { signal } = new AbortController();
+  const post = postInCheckout(platform, conversation.id, platform.folders(), signal);
+  const guard = mainGuard(host, post, conversation.transcript.isPlanning);
+  const place = await placeInCheckout(platform, post.site, guard);
+  return { ...skill, prompt: await promptOf(guidance, place, skill, args, signal).finally(guard.dispose) };
 }
 
 /** For work that the user starts beside the chat: it gets a card there, and the main agent hears of its result. */
@@ -74,7 +108,22 @@ export async function submit(host: Host, draft: Draft): Promise<TurnResult | und
   if (command === 'plan' && !rest && images.length === 0) return done();
 
   const said = command === 'plan' ? rest : text;
-  const all = [...attachments, ...(await conversation.inOrder(() => attachmentsFor(host, conversation.id, said)))];
+  const [skill, mentioned] = await conversation.inOrder(() =>
+    Promise.all([typedSkill(host, conversation, command, rest), attachmentsFor(host, conversation.id, said)]),
+  );
+  if (skill?.fork) {
+    const task = [
+      skill.prompt,
+      ...[...attachments, ...mentioned].map((each) => quoted('attached', each.text, each.label)),
+    ].join('\n\n');
+    return done(
+      (await host.supervisor.start({ task, title: text, agent: skill.fork.agent }, userCaller(host)).done).output,
+    );
+  }
+  const invoked = skill
+    ? [{ label: `/${skill.name}`, text: `The user has loaded this skill. Follow it.\n\n${skill.prompt}` }]
+    : [];
+  const all = [...invoked, ...attachments, ...mentioned];
   const input: InputEvent = {
     type: 'input',
     from: 'user',

@@ -5,8 +5,8 @@ import { BUILT_IN_AGENTS } from '../context-engine/built-ins.ts';
 import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
 import type { Rights } from '../context-engine/index.ts';
 import { environmentNote, mainPrompt, planningNote } from '../context-engine/prompts.ts';
+import { skillListing, skillTool } from '../context-engine/skills/index.ts';
 import { diskStore } from '../files/store.ts';
-import { guardFor } from '../guard/index.ts';
 import { MEMORY_TOOLS, type Mind } from '../recall/tools.ts';
 import { type Transcript, tell } from '../session/transcript.ts';
 import { agentTool, type Delegation } from '../subagents/agent-tool.ts';
@@ -21,10 +21,11 @@ import { todoWrite } from '../tools/todo.ts';
 import { askUser } from './ask-user.ts';
 import type { Controls } from './control.ts';
 import { bashOutput, type Jobs } from './jobs.ts';
-import { whilePlanning } from './planning.ts';
+import { mainGuard } from './planning.ts';
 import { withCheckpoints } from './rewind.ts';
 import { findAgentsTool, runsTool, sendMessageTool } from './runs-tool.ts';
 import type { SharedCopy } from './shared-copy.ts';
+import { skillTarget } from './skills.ts';
 import { teamTool } from './team-tool.ts';
 
 const DELEGATING_TOOLS: ToolDefinition<Delegation & Controls>[] = [agentTool, teamTool, sendMessageTool, runsTool];
@@ -43,7 +44,9 @@ export interface Seen {
 /** What the main agent works with for one turn. That depends on whom it is talking to. */
 export interface Desk {
   opening(): Promise<{ system: string; tools: ToolSpec[] }>;
-  /** Tells it what has changed around it. */
+  /** Tells it, at the start of a turn, what else it can use. */
+  announce(): Promise<void>;
+  /** Tells it, before each request, what has changed around it. */
   update(): Promise<void>;
   tools(): Promise<Tool[]>;
   approve: Approver;
@@ -60,18 +63,17 @@ interface Sitting {
 export function deskFor(controls: DeskParts, { transcript, caller, seen, signal }: Sitting): Desk {
   const { sharedCopy, jobs, supervisor } = controls;
   const { parts } = supervisor;
-  const { platform, agents, memories, approvals } = parts;
+  const { platform, agents, memories, approvals, guidance } = parts;
   const { conversationId = '', audience } = caller.origin;
   const { isPlanning } = transcript;
   const isSender = audience?.role === 'sender';
   const copy = isSender ? sharedCopy.place() : undefined;
   const roots = isSender ? (copy ? [copy.cwd] : []) : platform.folders();
-  const post = { ...postInCheckout(platform, conversationId, roots, signal), audience, copy, readOnly: isPlanning };
-  const guard = isPlanning ? whilePlanning(parts, guardFor(parts, post)) : guardFor(parts, post);
+  const post = { ...postInCheckout(platform, conversationId, roots, signal), audience, copy };
+  const guard = mainGuard(parts, post, isPlanning);
   const local = isSender ? MAIN_TOOLS.filter(({ name }) => READ_ONLY_TOOLS.some((each) => each === name)) : MAIN_TOOLS;
   const delegating = isSender ? DELEGATING_TOOLS : [...DELEGATING_TOOLS, findAgentsTool];
   const shown = audience ? [] : [todoWrite, askUser];
-  const following = isSender ? [] : [bashOutput];
   const rights = (): Rights | undefined => {
     const settings = platform.settings();
     if (isPlanning) return userRights({ ...settings, permissionMode: 'readOnly' });
@@ -85,12 +87,23 @@ export function deskFor(controls: DeskParts, { transcript, caller, seen, signal 
     dispose: guard.dispose,
     opening: async () => ({
       system: mainPrompt(isSender ? BUILT_IN_AGENTS.map(listingRow).join('\n') : agents.listing(), audience?.role),
-      tools: [...local, ...following, ...shown, ...delegating, ...MEMORY_TOOLS].map((tool) => tool.spec()),
+      tools: [...local, ...(isSender ? [] : [bashOutput, skillTool]), ...shown, ...delegating, ...MEMORY_TOOLS].map(
+        (tool) => tool.spec(),
+      ),
     }),
     async update() {
       tell(transcript, 'environment', environmentNote(copy ? ['. (use relative paths)'] : roots));
       if (isPlanning || transcript.history.standing.has('mode')) tell(transcript, 'mode', planningNote(isPlanning));
+      // The files may be personal or uncommitted, so they are not for strangers.
+      if (isSender) return;
+      await guidance.instruct({ transcript, folders: roots, cwd: post.site.cwd, signal });
       for (const text of jobs.takeNews(conversationId)) transcript.emit({ type: 'input', from: 'offshoot', text });
+    },
+    async announce() {
+      if (isSender) return;
+      const listing = skillListing(await guidance.skills());
+      if (listing || transcript.history.standing.has('skills'))
+        tell(transcript, 'skills', `Skills that you can load:\n${listing || 'None.'}`);
     },
     async tools() {
       const place: MainPlace = {
@@ -98,15 +111,18 @@ export function deskFor(controls: DeskParts, { transcript, caller, seen, signal 
         store: isSender ? diskStore(platform.store.encodingOf) : withCheckpoints(platform, conversationId, transcript),
         startJob: (request, turn) => jobs.start({ conversationId, audience, isPlanning }, request, turn),
       };
+      const delegation = { ...controls, caller: { ...caller, rights: rights() } };
       const bind = (definition: ToolDefinition<MainPlace>): Tool => {
         const tool = definition.bind(place);
         return isSender ? { ...tool, run: (input, context) => sharedCopy.use(() => tool.run(input, context)) } : tool;
       };
       return [
         ...local.map(bind),
-        ...following.map((tool) => tool.bind({ jobs, conversationId })),
+        ...(isSender
+          ? []
+          : [bashOutput.bind({ jobs, conversationId }), skillTool.bind(skillTarget(delegation, place, signal))]),
         ...shown.map((tool) => tool.bind(approvals)),
-        ...delegating.map((tool) => tool.bind({ ...controls, caller: { ...caller, rights: rights() } })),
+        ...delegating.map((tool) => tool.bind(delegation)),
         ...MEMORY_TOOLS.map((tool) =>
           tool.bind({ memories, identity: { privateTo: audience?.key }, seen: seen.notes }),
         ),

@@ -5,6 +5,7 @@ import { Agents } from '../context-engine/agents.ts';
 import { createContextEngine } from '../context-engine/index.ts';
 import { emptyTrash } from '../git/worktree.ts';
 import { Rulebook } from '../guard/rulebook.ts';
+import { Guidance } from '../guidance/guidance.ts';
 import { connect } from '../models/connect.ts';
 import { MemoryDirectory } from '../recall/directory.ts';
 import { Memories } from '../recall/memories.ts';
@@ -68,8 +69,10 @@ export function createHost(platform: Platform): Host {
   const approvals = new Approvals();
   const memories = new Memories(platform, agents, new MemoryDirectory({ platform, approvals, choices }));
   const rulebook = new Rulebook(platform, choices, () => memories.directory.guarded);
+  const sandbox = new Sandbox({ script: platform.scripts.sandbox });
   const parts: SupervisorParts = {
     memories,
+    guidance: new Guidance({ platform, approvals, rulebook, sandbox, choices }),
     platform,
     agents,
     ledger,
@@ -78,7 +81,7 @@ export function createHost(platform: Platform): Host {
     transcripts: new Transcripts(join(storageDir, 'transcripts'), warn),
     approvals,
     rulebook,
-    sandbox: new Sandbox({ script: platform.scripts.sandbox }),
+    sandbox,
     choices,
     furnisher: new Furnisher({ platform, approvals, choices, rulebook }),
     lease,

@@ -1,7 +1,7 @@
 import { Refusal } from '../agent/refusal.ts';
 import type { Action } from '../agent/tool.ts';
-import type { Guard } from '../guard/index.ts';
-import type { GuardParts } from '../guard/post.ts';
+import { type Guard, guardFor } from '../guard/index.ts';
+import type { GuardParts, Post } from '../guard/post.ts';
 import type { Conversation } from '../session/conversation.ts';
 
 const HARMLESS: Action['kind'][] = ['read', 'agent', 'host', 'note'];
@@ -14,8 +14,11 @@ export function setPlanning(conversation: Conversation, on: boolean): void {
   conversation.transcript.emit({ type: 'planning', on });
 }
 
-/** The guard of a read-only post, closed to all that its sandbox does not hold back. No allow rule opens it. */
-export function whilePlanning({ platform, sandbox }: GuardParts, guard: Guard): Guard {
+/** In plan mode its sandbox is read-only, and all that the sandbox does not hold back is refused, whatever the rules allow. */
+export function mainGuard(parts: GuardParts, post: Post, isPlanning: boolean): Guard {
+  const { platform, sandbox } = parts;
+  const guard = guardFor(parts, { ...post, readOnly: isPlanning });
+  if (!isPlanning) return guard;
   return {
     ...guard,
     approve: async (action, call) =>

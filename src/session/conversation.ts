@@ -1,6 +1,6 @@
 import type { Ending, InputEvent } from '../agent/events.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
-import { INTERRUPTED, wideController } from './abort.ts';
+import { INTERRUPTED, STOPPED, wideController } from './abort.ts';
 import type { Transcript } from './transcript.ts';
 import type { WindowLease } from './window.ts';
 
@@ -89,9 +89,10 @@ export class Conversation {
     this.checkFree();
     const { transcript } = this;
     this.#turn = wideController();
+    const { signal } = this.#turn;
     transcript.emit({ type: 'turn_started', window: this.lease.claim() });
-    let ending = await work(this.#turn.signal).catch(
-      (error): Ending => ({ status: 'failed', reason: messageOf(error) }),
+    let ending = await work(signal).catch(
+      (error): Ending => (signal.aborted ? STOPPED : { status: 'failed', reason: messageOf(error) }),
     );
     if (this.#closed && ending.status === 'cancelled') ending = INTERRUPTED;
     this.#turn = undefined;

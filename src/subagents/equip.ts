@@ -4,6 +4,7 @@ import type { Step } from '../agent/loop.ts';
 import type { Tool } from '../agent/tool.ts';
 import { environmentNote } from '../context-engine/prompts.ts';
 import type { GuardParts } from '../guard/post.ts';
+import type { Guidance } from '../guidance/guidance.ts';
 import type { Model } from '../models/model.ts';
 import { briefingFor } from '../recall/briefing.ts';
 import type { Memories } from '../recall/memories.ts';
@@ -36,6 +37,7 @@ export interface Round {
 
 export interface Stores extends GuardParts {
   memories: Memories;
+  guidance: Guidance;
   send: Model;
 }
 
@@ -48,7 +50,7 @@ export interface Equipment {
 
 /** Gives a round its tools and its step, and tells it where it is. */
 export async function equip(round: Round, parts: Stores, { site, gate }: Workplace): Promise<Equipment> {
-  const { platform, send, memories } = parts;
+  const { platform, send, memories, guidance } = parts;
   const { run, transcript } = round;
   const granted = LOCAL_TOOLS.filter(({ name }) => run.rights.tools.some((tool) => tool === name));
   // A run with no worktree reads the user's own files, through the host and so through the buffers.
@@ -75,6 +77,9 @@ export async function equip(round: Round, parts: Stores, { site, gate }: Workpla
     unfiled = undefined;
     return !!round.mailbox?.length;
   };
+  // The files may be personal or uncommitted, so they are not for strangers.
+  const isInstructed = granted.length > 0 && run.origin.audience?.role !== 'sender';
+  const { signal } = round.controller;
   const step = createStep({
     transcript,
     send,
@@ -84,6 +89,9 @@ export async function equip(round: Round, parts: Stores, { site, gate }: Workpla
     account: round.account,
     maxRequests: run.maxTurns,
     remembers: run.rights.memory,
+    update: isInstructed
+      ? () => guidance.instruct({ transcript, folders: [run.folder], cwd: site.cwd, signal })
+      : undefined,
     takeMail: () => round.mailbox?.splice(0) ?? [],
     owesAnswer,
   });

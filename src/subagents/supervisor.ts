@@ -6,6 +6,7 @@ import type { Agents } from '../context-engine/agents.ts';
 import { type ContextEngine, titleOf } from '../context-engine/index.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
 import type { GuardParts } from '../guard/post.ts';
+import type { Guidance } from '../guidance/guidance.ts';
 import type { Model } from '../models/model.ts';
 import type { Memories } from '../recall/memories.ts';
 import { MEMORY_TOOLS } from '../recall/tools.ts';
@@ -40,6 +41,7 @@ export interface SupervisorParts extends GuardParts {
   transcripts: Transcripts;
   choices: Choices;
   memories: Memories;
+  guidance: Guidance;
   furnisher: Furnisher;
   lease: WindowLease;
   send: Model;

@@ -15,6 +15,7 @@ const LAYERS = [
   'teams',
   'checks',
   'subagents',
+  'guidance',
   'guard',
   'recall',
   'mcp',
