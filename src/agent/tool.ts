@@ -11,7 +11,10 @@ export type Action =
   | ({ kind: 'edit'; diff: string } & FileAction)
   | { kind: 'accept'; title: string; diff: string; paths: string[] }
   | { kind: 'agent'; name: string }
-  | { kind: 'host'; host: string }
+  /** A connection by a command or, with `page`, by WebFetch. A private host is on this machine or its own network. */
+  | { kind: 'host'; host: string; page?: { url: string; isPrivate: boolean } }
+  /** A call of the tool `mcp__server__tool`. `input` is JSON, for the user to read. */
+  | { kind: 'mcp'; server: string; tool: string; input: string }
   /** A change to the agent's own memory. */
   | { kind: 'note'; path: string }
   /** To let the repository have its way in something. `question` follows the word "Offshoot". */

@@ -2,9 +2,18 @@ import * as z from 'zod';
 import { Budget, withDefaults } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { knownModel } from '../models/catalog.ts';
+import { MCP_PREFIX } from '../permissions/mcp-names.ts';
 import type { Agents } from './agents.ts';
 import { BUILT_IN_AGENTS, DEFAULT_AGENT } from './built-ins.ts';
-import { EFFORTS, MEMORY_TOOL, SUBAGENT_TOOLS, type SubagentTool } from './definition.ts';
+import {
+  type AgentDefinition,
+  EFFORTS,
+  MEMORY_TOOL,
+  READ_ONLY_TOOLS,
+  SUBAGENT_TOOLS,
+  type SubagentTool,
+} from './definition.ts';
+import { ALL_MCP, isInScope, McpScope, NO_MCP, narrowed } from './mcp-scope.ts';
 import { subagentPrompt } from './prompts.ts';
 import type { SubagentResult, SubagentTask } from './task.ts';
 
@@ -20,10 +29,16 @@ export const Rights = z.object({
   builtInOnly: z.boolean().optional(),
   /** It has the memory tools. */
   memory: z.boolean().optional(),
+  /** The MCP tools that it may use. Absent means none. */
+  mcp: McpScope.optional(),
   /** How many more levels of subagents there may be below it. */
   levelsBelow: z.number(),
 });
 export type Rights = z.infer<typeof Rights>;
+
+export function mayUseMcp({ mcp }: Rights, name: string): boolean {
+  return !!mcp && isInScope(mcp, name);
+}
 
 /** The part of a spawn that stays with its run. */
 export const RunConfig = z.object({
@@ -64,7 +79,8 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
       const agent = (caller.builtInOnly && BUILT_IN_AGENTS.find(({ name }) => sameName(name, named.name))) || named;
       const allowed = (name: string): boolean => caller.agents?.some((other) => sameName(other, name)) ?? true;
       if (!allowed(agent.name)) throw new Refusal(`You may start only these agents: ${caller.agents?.join(', ')}.`);
-      const asked = task.tools?.filter((name) => !MEMORY_TOOL.test(name)).map(toolNamed) ?? SUBAGENT_TOOLS;
+      const asked =
+        task.tools?.filter((name) => !MEMORY_TOOL.test(name) && !isMcp(name)).map(toolNamed) ?? SUBAGENT_TOOLS;
       // An agent file's list of tools is about the project. A caller's list is all that the agent gets.
       const wantsMemory =
         task.tools?.some((name) => MEMORY_TOOL.test(name)) ?? (agent.remembers || agent.tools.length > 0);
@@ -87,6 +103,7 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
           agents: agent.subagents?.filter(allowed) ?? caller.agents,
           builtInOnly: caller.builtInOnly,
           memory,
+          mcp: mcpFor(task, agent, caller),
           levelsBelow,
         },
         systemPrompt: subagentPrompt(task.systemPrompt?.trim() || agent.prompt, tools, memory),
@@ -97,6 +114,16 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
   };
 }
 
+function isMcp(name: string): boolean {
+  return name.startsWith(MCP_PREFIX);
+}
+
+function mcpFor({ tools }: SubagentTask, agent: AgentDefinition, caller: Rights): McpScope | undefined {
+  const own = agent.mcp ?? (agent.tools.every((tool) => READ_ONLY_TOOLS.includes(tool)) ? NO_MCP : ALL_MCP);
+  const scope = narrowed(caller.mcp ?? NO_MCP, own, { only: tools && [tools.filter(isMcp)] });
+  return scope === NO_MCP ? undefined : scope;
+}
+
 function sameName(a: string, b: string): boolean {
   return a.toLowerCase() === b.trim().toLowerCase();
 }
@@ -104,7 +131,9 @@ function sameName(a: string, b: string): boolean {
 function toolNamed(name: string): SubagentTool {
   const tool = SUBAGENT_TOOLS.find((known) => sameName(known, name));
   if (!tool)
-    throw new Refusal(`There is no tool called "${name}". A subagent can have: ${SUBAGENT_TOOLS.join(', ')}, Memory.`);
+    throw new Refusal(
+      `There is no tool called "${name}". A subagent can have: ${SUBAGENT_TOOLS.join(', ')}, Memory, mcp__server, mcp__server__tool.`,
+    );
   return tool;
 }
 

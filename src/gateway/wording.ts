@@ -62,6 +62,7 @@ export function proposalButtons(run: Run, canAccept: boolean): Button[] {
 function detailOf(action: Action): string | undefined {
   if (action.kind === 'command') return fenced(action.command, 'sh');
   if (action.kind === 'consent') return fenced(action.text);
+  if (action.kind === 'mcp') return fenced(action.input, 'json');
   return 'diff' in action ? fenced(action.diff, 'diff') : undefined;
 }
 

@@ -1,6 +1,7 @@
 import type { Action, CallSummary, Verdict } from '../agent/tool.ts';
 import { judgeCommand } from '../permissions/commands.ts';
-import { judgeAgent, judgeHost, judgeTool } from '../permissions/names.ts';
+import { mcpName } from '../permissions/mcp-names.ts';
+import { judgeAgent, judgeHost, judgeMcp, judgeTool } from '../permissions/names.ts';
 import type { Anchors } from '../permissions/path-patterns.ts';
 import { type Access, isOfRule, pathJudge } from '../permissions/paths.ts';
 import { type Rules, type Ruling, strictest } from '../permissions/rules.ts';
@@ -35,7 +36,8 @@ export async function decide(
 ): Promise<Verdict | { ask: true; note?: string }> {
   const { action, mode, inCopy } = given;
   const { kind } = action;
-  if (mode === 'readOnly' && kind !== 'read' && kind !== 'agent') return { allowed: false, reason: READ_ONLY_REASON };
+  const onlyReads = kind === 'read' || kind === 'agent' || (kind === 'host' && !!action.page);
+  if (mode === 'readOnly' && !onlyReads) return { allowed: false, reason: READ_ONLY_REASON };
   const further = await Promise.all(
     outer.map(({ project, rules }) => rulingOn({ ...given, anchors: { ...given.anchors, project } }, rules)),
   );
@@ -79,7 +81,9 @@ async function rulingOn({ action, call, subject, anchors, inCopy }: Case, rules:
       return strictest(ofCall, await judgeCommand(rules, subject.command, { ...anchors, ...subject, confined }));
     }
     case 'host':
-      return judgeHost(rules, subject.host);
+      return judgeHost(rules, subject.host, subject.page);
+    case 'mcp':
+      return judgeMcp(rules, mcpName(subject));
     case 'read':
     case 'write':
       return strictest(ofCall, pathJudge(rules, anchors)(subject.kind, subject));

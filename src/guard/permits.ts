@@ -16,6 +16,11 @@ interface Asking extends Pick<Case, 'call' | 'asked'> {
   signal?: AbortSignal;
 }
 
+/** A yes to reading a host's pages does not let commands connect to it. */
+function hostKey({ host, page }: Extract<Action, { kind: 'host' }>): string {
+  return `${page ? 'page ' : ''}${normalHost(host)}`;
+}
+
 /** Decides on the actions of one agent, by the mode and the rules, or else by asking. */
 export class Permits {
   /** An edit reads its file too, and that is asked about once. */
@@ -29,6 +34,8 @@ export class Permits {
   async approve(action: Action, asking: Asking = {}): Promise<Verdict> {
     const { note, signal = this.post.signal } = asking;
     const { approvals, rulebook } = this.parts;
+    if (action.kind === 'mcp' && this.post.audience?.role === 'sender')
+      return { allowed: false, reason: "MCP servers are for the project's owner only." };
     const settled = async (): Promise<Verdict | Pick<Question, 'note'>> => {
       const given = this.#caseOf(action, asking);
       const outer = await Promise.all(
@@ -37,9 +44,7 @@ export class Permits {
       const decision = await decide(given, (await rulebook.rulesFor(given.anchors.project)).rules, outer);
       if (!('ask' in decision)) return decision;
       const isAnswered =
-        (action.kind === 'host' &&
-          this.post.audience?.role !== 'sender' &&
-          rulebook.hosts.has(normalHost(action.host))) ||
+        (action.kind === 'host' && this.post.audience?.role !== 'sender' && rulebook.hosts.has(hostKey(action))) ||
         (action.kind === 'read' && this.#read.has(action.path));
       return isAnswered ? { allowed: true } : decision;
     };
@@ -56,7 +61,7 @@ export class Permits {
     const verdict = await approvals.ask(question, signal);
     if (verdict.allowed && action.kind === 'read') this.#read.add(action.path);
     if (verdict.allowed && action.kind === 'host') {
-      rulebook.hosts.add(normalHost(action.host));
+      rulebook.hosts.add(hostKey(action));
       await approvals.reconsider();
     }
     return verdict;
@@ -129,6 +134,7 @@ export class Permits {
         return { kind: action.kind === 'read' ? 'read' : 'write', ...paths };
       }
       case 'host':
+      case 'mcp':
         return action;
       default:
         return undefined;

@@ -1,4 +1,5 @@
 import { domainToASCII } from 'node:url';
+import { barsMcp, grantsMcp } from './mcp-names.ts';
 import { type Rule, type Rules, type RuleVerdict, type Ruling, rulingOf, strictest, VERDICTS } from './rules.ts';
 import { fits, wildcard } from './wildcard.ts';
 
@@ -31,6 +32,12 @@ export function judgeAgent(rules: Rules, name: string): Ruling | undefined {
   });
 }
 
+export function judgeMcp(rules: Rules, name: string): Ruling | undefined {
+  return judge(rules, ({ tool, pattern }, verdict) => {
+    return tool === 'mcp' && (pattern === undefined || (verdict === 'allow' ? grantsMcp : barsMcp)(pattern, name));
+  });
+}
+
 /** The one spelling of a host: ASCII, lower case, with no port and no final dot. Empty if it is not a host. */
 export function normalHost(host: string): string {
   if (/[/\\?#@\s]/.test(host)) return '';
@@ -38,13 +45,13 @@ export function normalHost(host: string): string {
   return domainToASCII(isBareIpv6 ? `[${host}]` : host.replace(/:\d+$/, '')).replace(/\.$/, '');
 }
 
-/** A bare `WebFetch` allows nothing here: people write it to read pages, not to open the network to commands. */
-export function judgeHost(rules: Rules, host: string): Ruling | undefined {
+/** A bare `WebFetch` allows only a public `page`: it is not written to open the network to commands, or the intranet. */
+export function judgeHost(rules: Rules, host: string, page?: { isPrivate: boolean }): Ruling | undefined {
   const name = normalHost(host);
   return judge(rules, ({ tool, pattern }, verdict) => {
     if (tool !== 'WebFetch') return false;
     if (verdict !== 'allow') return fits(wildcard(pattern ?? '*'), name);
-    return name !== '' && pattern !== undefined && allowsHost(pattern, name);
+    return name !== '' && (pattern === undefined ? page?.isPrivate === false : allowsHost(pattern, name));
   });
 }
 

@@ -1,3 +1,4 @@
+import { MCP_PREFIX, mcpParts } from './mcp-names.ts';
 import { normalHost } from './names.ts';
 import { joinRules, type Rule, type Rules, type RuleTool, type RuleVerdict, TOOLS, VERDICTS } from './rules.ts';
 import { fits, wildcard } from './wildcard.ts';
@@ -13,7 +14,7 @@ export interface ParsedRules {
 }
 
 const NAMES = new Map<string, RuleTool>([
-  ...TOOLS.map((tool): [string, RuleTool] => [tool.toLowerCase(), tool]),
+  ...TOOLS.filter((tool) => tool !== 'mcp').map((tool): [string, RuleTool] => [tool.toLowerCase(), tool]),
   ['task', 'Agent'],
   ['multiedit', 'Edit'],
 ]);
@@ -67,11 +68,11 @@ export function askInstead(text: string, origin: RuleOrigin, tools: readonly Rul
 }
 
 function readRule(text: string, verdict: RuleVerdict): Reading {
+  if (text.toLowerCase().startsWith(MCP_PREFIX)) return readMcp(text.replace(/\(\*?\)$/, ''), verdict);
   const name = /^[\w*-]*/.exec(text)?.[0] ?? '';
   const rest = text.slice(name.length).trim();
   const tool = NAMES.get(name.toLowerCase());
   const isWellFormed = /^(\(.*\))?$/s.test(rest) && !/^[^()]*(?<!\\)\)[\s,]+\w+\(/.test(rest.slice(1));
-  if (name.startsWith('mcp__')) return [];
   if (!tool) {
     if (!name.includes('*')) return /^[A-Z]/.test(name) && isWellFormed ? [] : { fault: FORM, about: TOOLS };
     if (verdict === 'allow' || rest) return { fault: 'name one tool', about: TOOLS };
@@ -82,6 +83,12 @@ function readRule(text: string, verdict: RuleVerdict): Reading {
   if (!rest) return [{ tool }];
   const pattern = rest.slice(1, -1).trim();
   return readParam(tool, pattern, verdict) ?? readPattern(tool, pattern, verdict);
+}
+
+function readMcp(pattern: string, verdict: RuleVerdict): Reading {
+  const { server, tool } = mcpParts(pattern);
+  if (!server || !tool || /[\s(),]/.test(pattern)) return faulty('mcp', 'write it as mcp__server or mcp__server__tool');
+  return verdict === 'allow' && server.includes('*') ? faulty('mcp', 'name one server') : [{ tool: 'mcp', pattern }];
 }
 
 /** The sandbox cannot hide a path that nobody knows, so a faulty path rule makes commands ask as well. */

@@ -1,4 +1,16 @@
-export const TOOLS = ['Bash', 'Unsandboxed', 'Read', 'Grep', 'Glob', 'Edit', 'Write', 'WebFetch', 'Agent'] as const;
+/** `mcp` stands for the tools of MCP servers, which rules name one by one. */
+export const TOOLS = [
+  'Bash',
+  'Unsandboxed',
+  'Read',
+  'Grep',
+  'Glob',
+  'Edit',
+  'Write',
+  'WebFetch',
+  'Agent',
+  'mcp',
+] as const;
 export type RuleTool = (typeof TOOLS)[number];
 
 export interface Rule {
@@ -9,7 +21,7 @@ export interface Rule {
   /** The folder at which its `/x` paths start. */
   base: string;
   tool: RuleTool;
-  /** A command, path, host or agent pattern. Without one, the rule covers every use of the tool. */
+  /** A command, path, host, agent or MCP pattern. Without one, the rule covers every use of the tool. */
   pattern?: string;
   /** The input field that `pattern` is about, in `Tool(param:value)`. */
   param?: string;

@@ -1,7 +1,9 @@
+import type { Action } from '../agent/tool.ts';
 import { isInside, shortPath } from '../files/paths.ts';
 import { asWritten } from './command-patterns.ts';
 import { allowerOf, allowRulesFor, type CommandPlace, judgeCommand, pathsOf, scriptOf } from './commands.ts';
-import { judgeHost, normalHost } from './names.ts';
+import { mcpName } from './mcp-names.ts';
+import { judgeHost, judgeMcp, normalHost } from './names.ts';
 import { parseRules } from './parse.ts';
 import { type Anchors, absolutePattern, escapedPattern } from './path-patterns.ts';
 import { type Access, type JudgedPaths, pathJudge } from './paths.ts';
@@ -12,7 +14,7 @@ import { escapeWildcard } from './wildcard.ts';
 export type Subject =
   | { kind: 'command'; command: string; cwd: string; outside?: boolean }
   | ({ kind: Access } & JudgedPaths)
-  | { kind: 'host'; host: string };
+  | Extract<Action, { kind: 'host' | 'mcp' }>;
 
 /** The everyday commands that are worth a wildcard. Any other could be an interpreter, a wrapper or destructive. */
 const STEMS = [
@@ -37,7 +39,8 @@ export async function suggestRules(rules: Rules, subject: Subject, anchors: Anch
 }
 
 async function judge(rules: Rules, subject: Subject, anchors: Anchors): Promise<Ruling | undefined> {
-  if (subject.kind === 'host') return judgeHost(rules, subject.host);
+  if (subject.kind === 'host') return judgeHost(rules, subject.host, subject.page);
+  if (subject.kind === 'mcp') return judgeMcp(rules, mcpName(subject));
   if (subject.kind === 'command') return judgeCommand(rules, subject.command, { ...anchors, ...subject });
   return pathJudge(rules, anchors)(subject.kind, subject);
 }
@@ -45,6 +48,7 @@ async function judge(rules: Rules, subject: Subject, anchors: Anchors): Promise<
 async function draft(rules: Rules, subject: Subject, anchors: Anchors): Promise<string[]> {
   if (subject.kind === 'host')
     return subject.host.includes('*') ? [] : [`WebFetch(domain:${normalHost(subject.host)})`];
+  if (subject.kind === 'mcp') return [mcpName(subject)];
   if (subject.kind !== 'command') return pathRules(subject.kind, subject, anchors);
   const place = { ...anchors, ...subject };
   const { parts, files } = await scriptOf(subject.command);

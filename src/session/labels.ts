@@ -81,7 +81,9 @@ export function wishOf(action: Action): string {
     case 'agent':
       return `wants to start the agent "${action.name}"`;
     case 'host':
-      return `wants to connect to ${action.host}`;
+      return `wants to connect to ${action.host}${action.page?.isPrivate ? ', a private address,' : ''}${action.page ? ` to read ${action.page.url}` : ''}`;
+    case 'mcp':
+      return `wants to use ${action.tool} of the MCP server ${action.server}`;
     case 'consent':
       return action.question;
     case 'note':

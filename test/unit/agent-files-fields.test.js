@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import { loadAgentFiles } from '../../src/context-engine/agent-files/index.ts';
 import { knownModel } from '../../src/models/catalog.ts';
 
-const ALL = 'Read Glob Grep Edit Write Bash Agent';
+const ALL = 'Read Glob Grep Edit Write Bash WebFetch Agent';
 const READING = 'Read Glob Grep';
-const NO_BASH = 'Read Glob Grep Edit Write Agent';
-const NO_AGENT = 'Read Glob Grep Edit Write Bash';
+const LOOKING = `${READING} WebFetch`;
+const NO_BASH = 'Read Glob Grep Edit Write WebFetch Agent';
+const NO_AGENT = 'Read Glob Grep Edit Write Bash WebFetch';
 const hook = (event, matcher) =>
   `hooks:\n  ${event}:\n    - matcher: "${matcher}"\n      hooks: [{ command: ./check }]`;
 
@@ -24,7 +25,8 @@ const CASES = [
   ['tools: LS, MultiEdit, Task', 'Glob Edit Agent'],
   ['tools: [search, runCommands]', `${READING} Bash`],
   ['tools: Read, TodoWrite', 'Read', '4 info'],
-  ['tools: Read, WebFetch, NotebookEdit, mcp__db__*', 'Read', '4 warning'],
+  ['tools: Read, WebFetch, NotebookEdit, mcp__db__*', 'Read WebFetch', '4 warning'],
+  ['tools: [web/fetch, mcp__db, github/*]', 'WebFetch'],
   ['tools: [execute/getTerminalOutput, runTests, search_issues, github/*]', '', '4 warning'],
   ['tools: Read, Bash(git diff:*)', 'Read', '4 warning'],
   ['tools: [Read, Bash(echo a, Write, b)]', 'Read', '4 warning'],
@@ -42,19 +44,20 @@ const CASES = [
   ['disallowed_tools: [execute]', NO_BASH],
   ['denied-tools: Ba*', NO_BASH, '4 warning'],
   ['disallowedTools: Edit\ntools: Read, Edit', 'Read'],
-  ['disallowedTools: WebFetch, mcp__*', ALL, '4 info'],
+  ['disallowedTools: WebSearch, mcp__*', ALL, '4 info'],
+  ['disallowedTools: web', 'Read Glob Grep Edit Write Bash Agent'],
   ['disallowedTools: Bash(rm *)', NO_BASH, '4 warning'],
   ['disallowedTools: runTests', NO_BASH, '4 warning'],
-  ['disallowedTools: Edit(docs/**)', `${READING} Agent`, '4 warning'],
-  ['disallowedTools: Read(./.env)', 'Agent', '4 warning'],
+  ['disallowedTools: Edit(docs/**)', `${LOOKING} Agent`, '4 warning'],
+  ['disallowedTools: Read(./.env)', 'WebFetch Agent', '4 warning'],
   ['disallowedTools: Agent(general)', NO_AGENT, '4 warning'],
   ['disallowedTools: Write and Edit', '', '4 warning'],
   ['disallowedTools: Bash(rm *);Edit(a)', '', '4 warning'],
   ['readonly: yes\ntools: Read, Bash', 'Read'],
   ['readonly: false', ALL],
-  ['readonly: mostly', READING, '4 warning'],
-  ['permissionMode: plan', READING],
-  ['permissionMode: plna', READING, '4 warning'],
+  ['readonly: mostly', LOOKING, '4 warning'],
+  ['permissionMode: plan', LOOKING],
+  ['permissionMode: plna', LOOKING, '4 warning'],
   ['permissionMode: bypassPermissions\ntools: Read', 'Read', '4 warning'],
   ['permission: { edit: deny }', '', '4 warning'],
   [hook('PreToolUse', 'Bash|mcp__.*'), NO_BASH, '4 warning'],
@@ -97,7 +100,7 @@ describe('agent files: fields', () => {
   for (const [fields, tools, problems = '', properties = {}] of CASES) {
     it(`reads ${JSON.stringify(fields)}`, async () => {
       const result = await load(`description: Helps.\n${fields}`);
-      const { name, description, prompt, file, ...rest } = result.agent;
+      const { name, description, prompt, file, mcp, ...rest } = result.agent;
       assert.deepEqual(rest, { tools: tools.split(' ').filter(Boolean), ...properties });
       assert.equal(result.problems, problems);
     });
@@ -106,7 +109,7 @@ describe('agent files: fields', () => {
   it('keeps every limit when the description is not valid YAML', async () => {
     for (const [fields, tools, , properties = {}] of CASES) {
       const { agent } = await load(`description: Use when: asked\nuser: "go"\n${fields}`);
-      const { name, prompt, file, ...rest } = agent;
+      const { name, prompt, file, mcp, ...rest } = agent;
       const description = 'Use when: asked\nuser: "go"';
       assert.deepEqual(rest, { description, tools: tools.split(' ').filter(Boolean), ...properties }, fields);
     }

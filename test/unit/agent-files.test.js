@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { agentDirectories, loadAgentFiles } from '../../src/context-engine/agent-files/index.ts';
+import { NO_MCP } from '../../src/context-engine/mcp-scope.ts';
 
 const agentText = (name, more = '') => `---\nname: ${name}\ndescription: Helps.\n${more}---\nBe brief.\n`;
 
@@ -89,7 +90,9 @@ describe('agent files: finding and reading', () => {
       await write({ 'repo/.claude/agents/a.md': content });
       const file = at('repo/.claude/agents/a.md');
       const { agents } = await load();
-      assert.deepEqual(agents, [{ name: 'café', description: 'Helps.', prompt: 'Be brief.', tools: ['Read'], file }]);
+      assert.deepEqual(agents, [
+        { name: 'café', description: 'Helps.', prompt: 'Be brief.', tools: ['Read'], mcp: NO_MCP, file },
+      ]);
     });
   }
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { readClaudeRules } from '../../src/permissions/claude-settings.ts';
-import { judgeAgent, judgeHost, judgeTool } from '../../src/permissions/names.ts';
+import { judgeAgent, judgeHost, judgeMcp, judgeTool } from '../../src/permissions/names.ts';
 import { parseRules } from '../../src/permissions/parse.ts';
 import { TOOLS } from '../../src/permissions/rules.ts';
 import { suggestRules } from '../../src/permissions/suggest.ts';
@@ -19,6 +19,8 @@ describe('rules that are not understood', () => {
     ['Edit(a', ['Edit', 'Bash']],
     ['Read(caf\ufffd)', ['Read', 'Bash']],
     ['WebFetch(https://a.test)', ['WebFetch']],
+    ['mcp__a__b(id:1)', ['mcp']],
+    ['mcp__a, mcp__b', ['mcp']],
     ['rm -rf', TOOLS],
     [{ tool: 'Bash' }, TOOLS],
     ['Read(!a)', []],
@@ -31,7 +33,7 @@ describe('rules that are not understood', () => {
   }
 
   it('leaves rules for other tools alone', () => {
-    const deny = ['WebSearch', 'mcp__a__*', 'mcp__*', 'Skill(a *)', 'PowerShell(rm *)', ''];
+    const deny = ['WebSearch', 'Skill(a *)', 'PowerShell(rm *)', ''];
     assert.deepEqual(parse({ deny }), { rules: { deny: [], ask: [], allow: [] }, problems: [] });
   });
 });
@@ -48,6 +50,14 @@ describe('rules for hosts, agents and tools', () => {
     [judgeHost, 'allow', 'WebFetch(domain:*.a.test)', ['b.a.test', 'c.b.a.test'], ['a.test', 'b.a.test.b']],
     [judgeHost, 'allow', 'WebFetch(domain:a.*)', ['a.test'], ['a.b.test']],
     [judgeHost, 'allow', 'WebFetch(domain:*)', ['a.test'], ['']],
+    [judgeMcp, 'allow', 'mcp__a', ['mcp__a__b', 'mcp__a__b__c'], ['mcp__ab__c', 'mcp__A__b', 'mcp__a-01234567__b']],
+    [judgeMcp, 'allow', 'mcp__a__*', ['mcp__a__b'], ['mcp__ab__c']],
+    [judgeMcp, 'allow', 'mcp__a__b.c', ['mcp__a__b_c'], ['mcp__a__b_cd', 'mcp__a__b_c-01234567']],
+    [judgeMcp, 'allow', 'mcp__*', [], ['mcp__a__b']],
+    [judgeMcp, 'allow', 'mcp', [], ['mcp__a__b']],
+    [judgeMcp, 'deny', 'mcp__A__b.c', ['mcp__a__b_c', 'mcp__a-01234567__b_c-01234567'], ['mcp__a__b']],
+    [judgeMcp, 'ask', 'mcp__*', ['mcp__a__b'], []],
+    [judgeMcp, 'deny', '*', ['mcp__a__b'], []],
     [judgeHost, 'allow', 'WebFetch', [], ['a.test']],
     [judgeHost, 'deny', 'WebFetch', ['a.test'], []],
     [judgeHost, 'deny', 'WebFetch(domain:Bücher.test)', ['xn--bcher-kva.test'], ['bucher.test']],

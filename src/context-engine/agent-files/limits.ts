@@ -1,15 +1,10 @@
 import * as z from 'zod';
-import {
-  type AgentDefinition,
-  MEMORY_TOOL,
-  READ_ONLY_TOOLS,
-  SUBAGENT_TOOLS,
-  type SubagentTool,
-} from '../definition.ts';
+import { type AgentDefinition, LOOKING_TOOLS, MEMORY_TOOL, SUBAGENT_TOOLS, type SubagentTool } from '../definition.ts';
+import { ALL_MCP, type McpScope, NO_MCP, narrowed } from '../mcp-scope.ts';
 import type { Field } from './front-matter.ts';
 import { fold, type LimitKey } from './keys.ts';
 import { info, Refusal, type Remark, warning } from './problems.ts';
-import { deniedBy, grantedBy, isDispensable, readToolList, splitList } from './tool-names.ts';
+import { deniedBy, grantedBy, isDispensable, mcpPatternOf, readToolList, splitList } from './tool-names.ts';
 
 const RAISING_MODES = ['acceptedits', 'auto', 'dontask', 'bypasspermissions'];
 const GUARD_EVENTS = ['pretooluse', 'permissionrequest'];
@@ -39,7 +34,7 @@ export function applyLimit(agent: AgentDefinition, key: LimitKey, field: Field):
     case 'permission':
       return removeAllTools(agent, `Offshoot cannot enforce "${field.label}"`, 'Use "tools" instead.');
     case 'readonly':
-      return applyFlag(field, true, () => keepOnly(agent, READ_ONLY_TOOLS));
+      return applyFlag(field, true, () => makeReadOnly(agent));
     case 'disable-model-invocation':
       return applyFlag(field, true, () => Object.assign(agent, { hiddenFromModel: true }));
     case 'infer':
@@ -61,8 +56,19 @@ function remove(agent: AgentDefinition, tools: readonly SubagentTool[]): void {
   agent.tools = agent.tools.filter((tool) => !tools.includes(tool));
 }
 
+function limitMcp(agent: AgentDefinition, limit: Partial<McpScope>): void {
+  agent.mcp = narrowed(agent.mcp ?? ALL_MCP, limit);
+}
+
+/** Only a server's own word says that its tool changes nothing. */
+function makeReadOnly(agent: AgentDefinition): void {
+  keepOnly(agent, LOOKING_TOOLS);
+  limitMcp(agent, NO_MCP);
+}
+
 function removeAllTools(agent: AgentDefinition, reason: string, fix: string): Remark {
   agent.tools = [];
+  limitMcp(agent, NO_MCP);
   return warning(`${reason}, so the agent has no tools. ${fix}`);
 }
 
@@ -84,19 +90,26 @@ function allowTools(agent: AgentDefinition, field: Field): Remark | undefined {
   const whole = entries.filter(({ name, scope }) => scope === undefined || grantedBy(name).join() === 'Agent');
   const granted = whole.flatMap(({ name }) => grantedBy(name));
   keepOnly(agent, granted);
+  const patterns = whole.flatMap(({ name }) => mcpPatternOf(name) ?? []);
+  limitMcp(agent, { only: [patterns] });
   if (entries.some(({ name }) => MEMORY_TOOL.test(name))) agent.remembers ??= true;
   const agentLists = whole.flatMap(({ scope }) => (scope === undefined ? [] : [splitList(scope) ?? []]));
   if (agentLists.length > 0) keepAgents(agent, agentLists.flat());
 
-  const unknown = entries.filter(({ name }) => grantedBy(name).length === 0 && !MEMORY_TOOL.test(name));
-  const scoped = entries.filter(({ name }) => grantedBy(name).some((tool) => !granted.includes(tool)));
+  const unknown = entries.filter(
+    ({ name }) => grantedBy(name).length === 0 && !MEMORY_TOOL.test(name) && !mcpPatternOf(name),
+  );
+  const scoped = entries.filter(
+    ({ name, scope }) =>
+      grantedBy(name).some((tool) => !granted.includes(tool)) || (scope !== undefined && mcpPatternOf(name)),
+  );
   const sentences: string[] = [];
   if (scoped.length > 0) {
     sentences.push(`Offshoot cannot grant part of a tool, so it leaves out ${scoped.map((e) => e.text).join(', ')}.`);
   }
   if (unknown.length > 0) sentences.push(`Tools that subagents do not have: ${unknown.map((e) => e.text).join(', ')}.`);
   if (sentences.length === 0) return undefined;
-  if (granted.length === 0) return warning(`${sentences.join(' ')} The agent has no tools.`);
+  if (granted.length + patterns.length === 0) return warning(`${sentences.join(' ')} The agent has no tools.`);
   const isHarmless = scoped.length === 0 && unknown.every(({ name }) => isDispensable(name, granted));
   return (isHarmless ? info : warning)(sentences.join(' '));
 }
@@ -115,7 +128,13 @@ function denyTools(agent: AgentDefinition, field: Field): Remark | undefined {
     const tools = deniedBy(entry);
     if (!tools) return unreadableList(agent, field);
     remove(agent, tools);
-    if (tools.length === 0) unknown.push(entry.text);
+    // A server is outside the sandbox, and may reach any path.
+    if (entry.scope !== undefined && tools.includes('Edit')) limitMcp(agent, NO_MCP);
+    const pattern = mcpPatternOf(entry.name);
+    if (pattern) {
+      limitMcp(agent, { except: [pattern] });
+      if (entry.scope !== undefined) widened.push(`${entry.text} takes away all of ${entry.name}`);
+    } else if (tools.length === 0) unknown.push(entry.text);
     else if (entry.scope !== undefined || grantedBy(entry.name).length === 0) {
       widened.push(`${entry.text} takes away all of ${tools.join(', ')}`);
     }
@@ -138,7 +157,7 @@ function applyPermissionMode(agent: AgentDefinition, { label, value }: Field): R
   if (mode && RAISING_MODES.includes(mode)) {
     return warning(`"${label}: ${value}" is ignored: an agent file cannot raise rights or skip approvals.`);
   }
-  keepOnly(agent, READ_ONLY_TOOLS);
+  makeReadOnly(agent);
   if (mode === 'plan') return undefined;
   return warning(`"${label}" names no known mode, so the agent is read-only. Use "default" or "plan".`);
 }
@@ -150,19 +169,25 @@ function applyHooks(agent: AgentDefinition, { label, value }: Field): Remark | u
   const events = Object.entries(hooks).filter(([, handlers]) => handlers.length > 0);
   if (events.length === 0) return undefined;
   const guards = events.flatMap(([event, handlers]) => (GUARD_EVENTS.includes(fold(event)) ? handlers : []));
-  const guarded = new Set(guards.flatMap(({ matcher }) => guardedBy(matcher)));
-  remove(agent, [...guarded]);
+  const names = guards.flatMap(({ matcher = '' }) => matcher.split(/[|,]/).map((part) => part.trim()));
+  const [tools, except] = [names.flatMap(guardedBy), names.flatMap(mcpGuardedBy)];
+  remove(agent, tools);
+  if (except.length > 0) limitMcp(agent, { except });
+  const guarded = new Set([...tools, ...except]);
   const outcome = guarded.size > 0 ? `, so it withholds the tools that they guard: ${[...guarded].join(', ')}` : '';
   return warning(`Offshoot does not run hooks${outcome}.`);
 }
 
 /** A matcher is a regular expression. One from a repository is never run: beyond plain names, it guards all. */
-function guardedBy(matcher = ''): readonly SubagentTool[] {
-  return matcher.split(/[|,]/).flatMap((part) => {
-    const name = part.trim();
-    if (name.startsWith('mcp__')) return [];
-    return (/^\w+$/.test(name) ? deniedBy({ text: name, name }) : undefined) ?? SUBAGENT_TOOLS;
-  });
+function guardedBy(name: string): readonly SubagentTool[] {
+  if (name.startsWith('mcp__')) return [];
+  return (/^\w+$/.test(name) ? deniedBy({ text: name, name }) : undefined) ?? SUBAGENT_TOOLS;
+}
+
+function mcpGuardedBy(name: string): string[] {
+  const plain = /^(mcp__[\w-]*)(\.\*)?$/.exec(name)?.[1];
+  if (plain) return [`${plain.replace(/(?<=[^_])_$/, '')}*`];
+  return /^\w+$/.test(name) ? [] : ['mcp__*'];
 }
 
 /** No number of turns is safe to assume, so an unreadable one stops the file. */

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { MCP_PREFIX, mcpName } from '../../permissions/mcp-names.ts';
 import { READ_ONLY_TOOLS, SUBAGENT_TOOLS, type SubagentTool } from '../definition.ts';
 
 /** `Bash`, or `Bash(git diff:*)` with its scope. */
@@ -27,6 +28,7 @@ const GRANTS = new Map<string, Tools>([
   ...named('editFiles edit/editFiles', ['Edit', 'Write']),
   ...named('execute shell terminalCommand runCommands runTasks runInTerminal createAndRunTask', ['Bash']),
   ...named('execute/runInTerminal execute/createAndRunTask runCommands/runInTerminal', ['Bash']),
+  ...named('web fetch web/fetch web_fetch fetch_webpage', ['WebFetch']),
   ...named('Task custom-agent runSubagent agent/runSubagent', ['Agent']),
 ]);
 
@@ -36,6 +38,9 @@ const PARTS = new Map<string, Tools>([
   ...named('BashOutput KillShell KillBash getTerminalOutput execute/getTerminalOutput', ['Bash']),
   ...named('NotebookRead', ['Read']),
 ]);
+
+/** Copilot's own sets of tools, other than those in `GRANTS`. Any other name before a slash is a server's. */
+const TOOL_SETS = /^(vscode|browser|todos?|runNotebooks)$/i;
 
 const BOOKKEEPING = /^(todos?|TodoWrite|TodoRead|Task(Create|Get|List|Update))$/i;
 
@@ -69,7 +74,7 @@ export function readToolList(value: unknown): ToolEntry[] | undefined {
   return items.flatMap((item) => {
     // Spaces separate only names that are all known, so that "anything but Bash" grants nothing.
     const words = (item.match(/[^\s(]+(\([^()]*\))?|\(/g) ?? []).map(toEntry);
-    return words.every((word) => grantedBy(word.name).length > 0) ? words : [toEntry(item)];
+    return words.every((word) => grantedBy(word.name).length > 0 || mcpPatternOf(word.name)) ? words : [toEntry(item)];
   });
 }
 
@@ -84,6 +89,15 @@ export function grantedBy(name: string): Tools {
   return GRANTS.get(name.toLowerCase().replace(/(?<=\w)\/\*$/, '')) ?? [];
 }
 
+/** The MCP tools that a name stands for, if any: Claude's `mcp__server__tool`, Copilot's `server/tool`, or `*`. */
+export function mcpPatternOf(name: string): string | undefined {
+  if (/^(mcp_?)?\*$/i.test(name)) return `${MCP_PREFIX}*`;
+  if (/^mcp__[\w.*-]+$/i.test(name)) return name;
+  const [, server, tool] = /^([\w.-]+)\/([\w.*-]+)$/.exec(name) ?? [];
+  if (!server || !tool || grantedBy(server).length > 0 || TOOL_SETS.test(server)) return undefined;
+  return mcpName({ server, tool });
+}
+
 /** Whether an agent that has `tools` loses nothing for lack of this one. */
 export function isDispensable(name: string, tools: Tools): boolean {
   return BOOKKEEPING.test(name) || (PARTS.get(name.toLowerCase())?.every((tool) => tools.includes(tool)) ?? false);
@@ -96,7 +110,7 @@ export function deniedBy({ name, scope }: ToolEntry): Tools | undefined {
   const tools = toolsCoveredBy(name);
   if (scope === undefined) return tools;
   // A path rule holds for every tool that could reach the path, the shell included.
-  if (tools.some((tool) => READ_ONLY_TOOLS.includes(tool))) return SUBAGENT_TOOLS.filter((tool) => tool !== 'Agent');
+  if (tools.some((tool) => READ_ONLY_TOOLS.includes(tool))) return [...READ_ONLY_TOOLS, 'Edit', 'Write', 'Bash'];
   return tools.includes('Edit') || tools.includes('Write') ? ['Edit', 'Write', 'Bash'] : tools;
 }
 
