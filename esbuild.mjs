@@ -10,6 +10,8 @@ const LAZY = {
   shell: 'src/permissions/shell/index.ts',
   memory: 'src/memory/index.ts',
   ...Object.fromEntries(['telegram', 'slack', 'discord', 'feishu'].map((name) => [name, `src/channels/${name}.ts`])),
+  mcp: 'src/mcp/connection.ts',
+  web: 'src/tools/web-page.ts',
   codecs: 'src/files/codecs.ts',
   'agent-files': 'src/context-engine/agent-files/index.ts',
 };
