@@ -11,9 +11,15 @@ import { FindingThreads } from './editor/finding-threads.ts';
 import { watchFreshness } from './editor/freshness.ts';
 import { HunkBars } from './editor/hunk-bars.ts';
 import { ApiKey } from './editor/key.ts';
+import { EditorLanguage } from './editor/language.ts';
 import { LineComments } from './editor/line-comments.ts';
+import { logActivity } from './editor/log.ts';
 import { MemoryView } from './editor/memory-view.ts';
+import { Models } from './editor/models.ts';
+import { notifyOfEndings } from './editor/notifications.ts';
 import { editorPlatform } from './editor/platform.ts';
+import { registerQuickFix } from './editor/quick-fix.ts';
+import { registerStatusBar } from './editor/status-bar.ts';
 import { TranscriptPanels } from './editor/transcripts.ts';
 import { registerTree } from './editor/tree.ts';
 import { TryOuts } from './editor/try-out.ts';
@@ -28,25 +34,30 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
   useTranslations(vscode.l10n.bundle);
   const log = vscode.window.createOutputChannel('Offshoot', { log: true });
   const key = new ApiKey(context.secrets);
-  host = createHost(editorPlatform(context, key, log));
+  const models = new Models(key, context.globalState, log);
+  const language = new EditorLanguage();
+  host = createHost(editorPlatform(context, { models, language, log }));
   host.ready.catch((error: Error) => log.error(error));
   const api = createApi(host);
   const { secrets } = context;
   const opened = openBridge(host, secrets);
   bridge = opened.bridge;
-  const pageParts = { host, key, extensionUri: context.extensionUri };
+  const pageParts = { host, models, extensionUri: context.extensionUri };
   const panels = new TranscriptPanels(pageParts);
   const threads = new FindingThreads(host);
   const bars = new HunkBars(host);
   const comments = new LineComments(host);
   const tryOuts = new TryOuts(host);
   const memory = new MemoryView(host);
+  const tree = registerTree(host);
   context.subscriptions.push(
     memory,
     opened.watching,
     registerBridgeView(bridge),
     log,
     key,
+    models,
+    language,
     panels,
     threads,
     bars,
@@ -56,9 +67,27 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
     watchConflicts(host),
     watchAgentFiles(host),
     registerChatView(pageParts),
-    registerTree(host),
+    tree,
+    logActivity(host, log),
+    notifyOfEndings(host, (id) => tree.isVisible() || panels.isVisible(id)),
+    registerStatusBar(host),
+    registerQuickFix(host),
     registerDiffs(host),
-    registerCommands({ host, api, key, panels, bars, threads, comments, tryOuts, memory, bridge, secrets, log }),
+    registerCommands({
+      host,
+      api,
+      key,
+      models,
+      panels,
+      bars,
+      threads,
+      comments,
+      tryOuts,
+      memory,
+      bridge,
+      secrets,
+      log,
+    }),
   );
   return { ...api, registerChannel: (channel) => opened.bridge.registerChannel(channel) };
 }

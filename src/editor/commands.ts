@@ -14,21 +14,26 @@ import { type Entry, isTeam } from '../subagents/ledger.ts';
 import { isActive, isRestorable, isUndoable, type Run, reviewable, wasInterrupted } from '../subagents/run.ts';
 import type { Team } from '../subagents/team.ts';
 import { canRetry, retryPipeline } from '../teams/pipeline.ts';
+import { addFilesToChat, addTerminalSelectionToChat } from './add-to-chat.ts';
 import { newAgent } from './agent-files.ts';
 import { approvePairing, removeChannel, setUpChannel } from './bridge-commands.ts';
-import { pickChat, showChat } from './chat-view.ts';
+import { addToChat, showChat } from './chat-view.ts';
 import { runChecks, runChecksTogether, setCheckCommand, showCheckLog } from './check-commands.ts';
 import { compareAttempts, openChanges } from './diffs.ts';
 import { findingCommands } from './finding-commands.ts';
 import type { FindingThreads } from './finding-threads.ts';
+import { pickChat } from './history-picker.ts';
 import { manageWorktrees } from './housekeeping.ts';
 import type { HunkBars } from './hunk-bars.ts';
 import type { ApiKey } from './key.ts';
 import type { LineComments } from './line-comments.ts';
 import type { MemoryView } from './memory-view.ts';
 import { openMergeEditor } from './merge-editor.ts';
+import { pickModel } from './model-picker.ts';
+import type { Models } from './models.ts';
 import { plain } from './platform.ts';
 import { ProposalCommands } from './proposal-commands.ts';
+import { fixDiagnostics } from './quick-fix.ts';
 import { branchScope, defaultReviewer, pickReviewers, scopeOf, startReview } from './review-commands.ts';
 import { addBudget, askAndCommit, askAndMessage, initAndRetry } from './run-commands.ts';
 import { type Target, targetOf } from './target.ts';
@@ -39,6 +44,7 @@ export interface CommandParts {
   host: Host;
   api: OffshootApi;
   key: ApiKey;
+  models: Models;
   panels: TranscriptPanels;
   bars: HunkBars;
   threads: FindingThreads;
@@ -53,7 +59,7 @@ export interface CommandParts {
 type Command = (...args: unknown[]) => unknown;
 
 export function registerCommands(parts: CommandParts): vscode.Disposable {
-  const { host, api, key, panels, bars, threads, comments, tryOuts, memory, bridge, secrets, log } = parts;
+  const { host, api, key, models, panels, bars, threads, comments, tryOuts, memory, bridge, secrets, log } = parts;
   const proposals = new ProposalCommands(host, api, bars);
   const on =
     (fits: (entry: Entry) => boolean, act: (target: Target) => unknown): Command =>
@@ -72,6 +78,11 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
     openChat: () => showChat(),
     newChat: () => Promise.all([startNewChat(host), showChat()]),
     openEarlierChat: () => pickChat(host),
+    addToChat: (...args) => addFilesToChat(host, args),
+    addTerminalToChat: () => addToChat('@terminal '),
+    addTerminalSelectionToChat,
+    fixDiagnostics: (uri, diagnostics) => fixDiagnostics(host, uri as vscode.Uri, diagnostics as vscode.Diagnostic[]),
+    pickModel: () => pickModel(host.platform, models, key),
     setApiKey: () => key.ask(),
     clearApiKey: () => key.clear(),
     newAgent: () => newAgent(host),
@@ -163,6 +174,12 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
     ...findingCommands(host, threads),
   };
 
+  // These have to work when Offshoot could not load.
+  const unguarded: Record<string, Command> = {
+    showLog: () => log.show(),
+    getStarted: () => vscode.commands.executeCommand('workbench.action.openWalkthrough', 'offshoot.offshoot#start'),
+  };
+
   const guarded =
     (command: Command): Command =>
     async (...args) => {
@@ -179,5 +196,6 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
     ...Object.entries(commands).map(([name, command]) =>
       vscode.commands.registerCommand(`offshoot.${name}`, guarded(command)),
     ),
+    ...Object.entries(unguarded).map(([name, command]) => vscode.commands.registerCommand(`offshoot.${name}`, command)),
   );
 }

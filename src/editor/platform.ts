@@ -3,17 +3,28 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as vscode from 'vscode';
 import * as z from 'zod';
+import { t } from '../agent/l10n.ts';
+import { EFFORTS } from '../context-engine/definition.ts';
 import { realPath } from '../files/paths.ts';
-import { DEFAULT_MODEL, knownModel } from '../models/catalog.ts';
+import { isSameProvider, knownModel } from '../models/catalog.ts';
 import { PERMISSION_MODES, type Platform, type RuleLists, type Settings } from '../session/platform.ts';
 import { withoutSecrets } from '../session/secrets.ts';
 import { findRipgrep } from '../tools/environment.ts';
 import { bufferStore } from './buffers.ts';
 import { uriOf } from './documents.ts';
 import { glance } from './glance.ts';
-import type { ApiKey } from './key.ts';
+import type { Models } from './models.ts';
 
-export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, log: vscode.LogOutputChannel): Platform {
+/** Below this, the prompt and the tools leave no room for a conversation. */
+const MIN_COMPACT_TOKENS = 10_000;
+
+interface PlatformParts {
+  models: Models;
+  language: Platform['language'];
+  log: vscode.LogOutputChannel;
+}
+
+export function editorPlatform(context: vscode.ExtensionContext, { models, language, log }: PlatformParts): Platform {
   const told = new Set<string>();
   const warn = (message: string): void => {
     if (told.has(message)) return;
@@ -29,7 +40,8 @@ export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, lo
       (vscode.workspace.workspaceFolders ?? []).flatMap(({ uri }) =>
         uri.scheme === 'file' ? realPath(uri.fsPath) : [],
       ),
-    settings: () => readSettings(warn),
+    ready: models.ready,
+    settings: () => readSettings(models, warn),
     guardedSetting(name, folder) {
       const set = vscode.workspace.getConfiguration('offshoot', uriOf(folder)).inspect(name);
       const here = set?.workspaceFolderValue ?? set?.workspaceValue;
@@ -46,10 +58,9 @@ export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, lo
       const { workspaceFile } = vscode.workspace;
       return workspaceFile?.scheme === 'file' ? [realPath(workspaceFile.fsPath)] : [];
     },
-    endpoint: async () => ({
-      baseUrl: String(vscode.workspace.getConfiguration('offshoot').get('baseUrl') ?? ''),
-      key: await key.get(),
-    }),
+    endpoint: () => models.endpoint(),
+    editorModel: (request) => models.send(request),
+    language,
     store: bufferStore,
     scripts: { worker: bundle('worker'), copier: bundle('copier'), sandbox: bundle('sandbox') },
     ripgrep: findRipgrep(vscode.env.appRoot),
@@ -98,12 +109,41 @@ export function settingsReader(warn: (message: string) => void): <T>(name: strin
   };
 }
 
-function readSettings(warn: (message: string) => void): Settings {
+/** A repository may choose a model only from the provider that the user has chosen. */
+function readModels({ own }: Models, warn: (message: string) => void): Pick<Settings, 'model' | 'agentModels'> {
   const read = settingsReader(warn);
-  const model = read('model', z.string()).trim() || DEFAULT_MODEL;
+  const section = vscode.workspace.getConfiguration('offshoot');
+  const idOf = (name: string): string => knownModel(name) ?? name.trim();
+  const mayAskFor = (model: string): boolean => {
+    if (isSameProvider(model, own)) return true;
+    warn(
+      t(
+        'This workspace asks for the model {0}, which is from another provider than yours, so it is not used. To allow it, choose it with "Offshoot: Pick Model".',
+        model,
+      ),
+    );
+    return false;
+  };
+  const wanted = idOf(read('model', z.string()));
+  const isSetHere = wanted !== '' && section.inspect('model')?.workspaceValue !== undefined;
+  const ownAgents = section.inspect<Record<string, unknown>>('agentModels')?.globalValue;
+  const agentModels = new Map<string, string>();
+  for (const [agent, name] of Object.entries(read('agentModels', z.record(z.string(), z.string().regex(/\S/))))) {
+    const usual = ownAgents?.[agent];
+    const allowed = name === usual || mayAskFor(idOf(name)) ? name : usual;
+    if (typeof allowed === 'string') agentModels.set(agent.toLowerCase(), idOf(allowed));
+  }
+  return { model: isSetHere && mayAskFor(wanted) ? wanted : own, agentModels };
+}
+
+function readSettings(models: Models, warn: (message: string) => void): Settings {
+  const read = settingsReader(warn);
+  const effort = read('effort', z.enum(['default', ...EFFORTS]));
   const qmdCommand = read('memorySearch.qmd.command', z.union([z.string(), z.array(z.string())]));
   return {
-    model: knownModel(model) ?? model,
+    ...readModels(models, warn),
+    effort: effort === 'default' ? undefined : effort,
+    compactAtTokens: read('compactAtTokens', z.literal(0).or(z.int().min(MIN_COMPACT_TOKENS))) || undefined,
     maxOutputTokens: read('maxOutputTokens', z.int().min(0)) || undefined,
     permissionMode: read('permissionMode', z.enum(PERMISSION_MODES)),
     extraCollections: read('memorySearch.qmd.extraCollections', z.unknown()),

@@ -25,7 +25,7 @@ interface Node extends Target {
   file?: ChangedFile;
 }
 
-export function registerTree(host: Host): vscode.Disposable {
+export function registerTree(host: Host): vscode.Disposable & { isVisible(): boolean } {
   const changed = new vscode.EventEmitter<Node | Node[] | undefined>();
   const nodes = new Map<string, Node>();
   const nodeOf = (id: string): Node => nodes.get(id) ?? (nodes.set(id, { id }).get(id) as Node);
@@ -70,7 +70,7 @@ export function registerTree(host: Host): vscode.Disposable {
     stale.add(id);
     timer ??= setTimeout(refresh, REFRESH_MS);
   };
-  return vscode.Disposable.from(
+  const all = vscode.Disposable.from(
     view,
     changed,
     host.ledger.listeners.add(touch),
@@ -80,6 +80,7 @@ export function registerTree(host: Host): vscode.Disposable {
     host.approvals.listeners.add(({ run }) => touch(run?.id)),
     { dispose: () => [timer, clock].map(clearTimeout) },
   );
+  return Object.assign(all, { isVisible: () => view.visible });
 }
 
 function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {

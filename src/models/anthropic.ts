@@ -3,11 +3,16 @@ import Anthropic from '@anthropic-ai/sdk';
 import type { Usage } from '../agent/events.ts';
 import type { Message, ReplyBlock } from '../agent/messages.ts';
 import { faultOf } from './anthropic-faults.ts';
-import { factsOf } from './catalog.ts';
+import type { ListedModel, ModelFacts } from './catalog.ts';
+import { listedModelOf } from './listing.ts';
 import type { Attempt, ModelRequest } from './model.ts';
+import { wellFormed } from './well-formed.ts';
 
 const CACHED = { cache_control: { type: 'ephemeral' } } as const;
 const THINKING_BUDGET_TOKENS = 4096;
+const LISTING_TIMEOUT_MS = 10_000;
+
+type Request = ModelRequest & Pick<ModelFacts, 'thinking'>;
 
 /** Takes nothing from the environment: headers meant for one host must not follow the user to another. */
 function clientFor(baseURL: string, apiKey: string): Anthropic {
@@ -29,7 +34,7 @@ function clientFor(baseURL: string, apiKey: string): Anthropic {
 
 let current: Anthropic | undefined;
 
-export async function send(baseUrl: string, key: string, request: ModelRequest): Promise<Attempt> {
+export async function send(baseUrl: string, key: string, request: Request): Promise<Attempt> {
   let begun: Anthropic.Message | undefined;
   let contentType: string | undefined;
   try {
@@ -61,8 +66,21 @@ export async function send(baseUrl: string, key: string, request: ModelRequest):
   }
 }
 
-function paramsOf({ model, effort, prompt, maxOutputTokens }: ModelRequest): Anthropic.MessageStreamParams {
-  const { thinking } = factsOf(model);
+export async function list(baseUrl: string, key: string): Promise<ListedModel[]> {
+  const models: ListedModel[] = [];
+  const seen = new Set<string>();
+  const signal = AbortSignal.timeout(LISTING_TIMEOUT_MS);
+  for await (const info of clientFor(baseUrl, key).models.list({ limit: 1000 }, { signal })) {
+    // A gateway that ignores the cursor gives its first page for ever.
+    if (seen.has(info.id)) break;
+    seen.add(info.id);
+    const model = listedModelOf(info);
+    if (model) models.push(model);
+  }
+  return models;
+}
+
+function paramsOf({ model, thinking, effort, prompt, maxOutputTokens }: Request): Anthropic.MessageStreamParams {
   return {
     model,
     max_tokens: maxOutputTokens,
@@ -71,7 +89,7 @@ function paramsOf({ model, effort, prompt, maxOutputTokens }: ModelRequest): Ant
     messages: withBreakpoints(prompt.messages),
     // Current models narrate in their thinking, which is blank unless it is asked for.
     ...(thinking === 'adaptive' && { thinking: { type: 'adaptive', display: 'summarized' } }),
-    ...(thinking === 'adaptive' && effort && { output_config: { effort } }),
+    ...(effort && { output_config: { effort } }),
     ...(thinking === 'budgeted' &&
       maxOutputTokens > THINKING_BUDGET_TOKENS && {
         thinking: { type: 'enabled', budget_tokens: THINKING_BUDGET_TOKENS },
@@ -107,11 +125,6 @@ function blockOf(block: Anthropic.ContentBlock): ReplyBlock[] {
     default:
       return [];
   }
-}
-
-/** Half a surrogate pair in the history would make the service refuse every later request. */
-function wellFormed(input: unknown): unknown {
-  return JSON.parse(JSON.stringify(input), (_key, value) => (typeof value === 'string' ? value.toWellFormed() : value));
 }
 
 /** A gateway may leave out any of these. */

@@ -6,9 +6,11 @@ export interface Endpoint {
   key: string | undefined;
 }
 
+export type Effort = 'low' | 'medium' | 'high' | 'xhigh' | 'max';
+
 export interface ModelRequest {
   model: string;
-  effort?: 'low' | 'medium' | 'high' | 'xhigh' | 'max';
+  effort?: Effort;
   prompt: Prompt;
   maxOutputTokens: number;
   signal: AbortSignal;

@@ -2,7 +2,8 @@ import type { Attachment } from '../agent/events.ts';
 import type { Effort } from '../context-engine/definition.ts';
 import { isInside } from '../files/paths.ts';
 import type { FileStore } from '../files/store.ts';
-import type { Endpoint } from '../models/model.ts';
+import type { Endpoint, Model } from '../models/model.ts';
+import type { Language } from '../tools/language.ts';
 
 export const PERMISSION_MODES = ['ask', 'acceptEdits', 'readOnly'] as const;
 
@@ -14,6 +15,8 @@ export type RuleLists = Partial<Record<'allow' | 'ask' | 'deny', unknown>>;
 
 export interface Settings {
   model: string;
+  /** By the agent's name, in lower case. */
+  agentModels: Map<string, string>;
   maxOutputTokens?: number;
   /** Compacts sooner than the model's own window calls for. */
   compactAtTokens?: number;
@@ -39,6 +42,8 @@ export interface Platform {
   home: string;
   /** The real paths of the workspace's folders. */
   folders(): string[];
+  /** Resolves once `settings` names the model that would answer. */
+  ready: Promise<void>;
   settings(): Settings;
   /** A setting that names a command or a folder, as it stands for one folder. Nothing if it is empty. */
   guardedSetting(
@@ -51,6 +56,9 @@ export interface Platform {
   /** Files of settings that may lie in the workspace under any name. */
   settingsFiles(): string[];
   endpoint(): Promise<Endpoint>;
+  /** Answers for the models whose ids start with `editor:`. */
+  editorModel: Model;
+  language: Language;
   /** The user's files, behind their unsaved buffers. */
   store: FileStore;
   /** The bundles that run in processes of their own. */

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
@@ -12,6 +12,7 @@ import { bundleSuite } from './editor-bundle.js';
 import { displayEnv, hasDisplay, scrubbedEnv } from './environment.js';
 import { makeRepository, scratch } from './repository.js';
 
+export const MODEL_PROVIDER = join(ROOT, 'test', 'stand-in', 'model-provider');
 const TEST_TIMEOUT_MS = 60_000;
 const SILENCE_TIMEOUT_MS = 300_000;
 
@@ -30,6 +31,7 @@ export async function runEditorSuite({ specs, grep, desktop, extensionPath = ROO
 
   const profile = scratch();
   writeSettings(profile, QUIET_SETTINGS);
+  cpSync(MODEL_PROVIDER, join(profile, 'extensions', 'model-provider'), { recursive: true });
   const folder = makeRepository({ 'README.md': '# Sample\n' });
   const env = scrubbedEnv(scratch(), { ANTHROPIC_API_KEY: DUMMY_KEY });
   const editor = await (desktop ? inDesktop : inCodeServer)({ desktop, extensionPath, suite, profile, folder, env });

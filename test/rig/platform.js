@@ -5,6 +5,7 @@ import { DUMMY_KEY } from '../stand-in/index.js';
 
 export const DEFAULT_SETTINGS = {
   model: 'claude-sonnet-5-6',
+  agentModels: new Map(),
   permissionMode: 'ask',
   sandbox: true,
   extraCollections: [],
@@ -16,6 +17,14 @@ export const DEFAULT_SETTINGS = {
   checkTimeoutMs: 900_000,
 };
 
+const NO_LANGUAGE = {
+  problems: () => [],
+  versions: () => new Map(),
+  settle: async () => {},
+  open: async () => false,
+  find: async () => [],
+};
+
 const bundle = (name) => join(import.meta.dirname, `../../dist/${name}.cjs`);
 
 /** A platform with no editor: files are on disk, and `options` may be changed while it is in use. */
@@ -24,6 +33,7 @@ export function diskPlatform(options) {
     storageDir: options.storageDir,
     home: options.home ?? join(options.storageDir, '../../home'),
     folders: () => options.folders,
+    ready: Promise.resolve(),
     settings: () => ({ ...DEFAULT_SETTINGS, ...options.settings }),
     guardedSetting: (name) => options.guarded?.[name],
     permissionSettings: () => ({ user: options.rules ?? {}, repository: options.repositoryRules ?? {} }),
@@ -32,6 +42,8 @@ export function diskPlatform(options) {
     },
     settingsFiles: () => [],
     endpoint: async () => ({ baseUrl: options.baseUrl, key: 'key' in options ? options.key : DUMMY_KEY }),
+    editorModel: (request) => options.editorModel(request),
+    language: { ...NO_LANGUAGE, ...options.language },
     store: diskStore(async () => options.encoding ?? 'utf8'),
     scripts: { worker: bundle('worker'), copier: bundle('copier'), sandbox: bundle('sandbox'), ...options.scripts },
     ripgrep: rgPath,

@@ -1,4 +1,5 @@
-import { join, posix } from 'node:path';
+import { cpSync } from 'node:fs';
+import { basename, join, posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startCodeServer } from '../../scripts/code-server.js';
 import { QUIET_SETTINGS, writeSettings } from '../../scripts/profile.js';
@@ -31,12 +32,16 @@ async function eventually(goal, attempt) {
   }
 }
 
-/** Opens `folder` in code-server, with the package installed in a fresh profile, and waits until it is ready. */
-export async function openWorkbench({ folder, settings, env, vsix = VSIX }) {
+/**
+ * Opens `folder` in code-server, with the package installed in a fresh profile, and waits until it is ready.
+ * `extensions` are the folders of others to have beside it.
+ */
+export async function openWorkbench({ folder, settings, env, vsix = VSIX, extensions = [] }) {
   const home = scratch();
   const profile = scratch();
   const config = { profile, revision: 0, settings: { ...QUIET_SETTINGS, ...settings } };
   save(config);
+  for (const path of extensions) cpSync(path, join(profile, 'extensions', basename(path)), { recursive: true });
   const server = await startCodeServer({ profile, env: scrubbedEnv(home, env), vsix });
   const { page, stop } = await openPage(server, server.urlFor(folder));
   try {

@@ -4,6 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { admit, summarize } from './admit.js';
 import { PromptCache } from './cache.js';
 import { Rejection, reject } from './errors.js';
+import { listModels } from './models.js';
 import { composeReply, newId, readAnswer } from './reply.js';
 import { sendError, sendMessage, streamMessage } from './respond.js';
 import { parseJson } from './shape.js';
@@ -23,6 +24,8 @@ export const call = (name, input) => ({ name, input });
  * `requests` holds the valid, authorised requests. Each gains `beganAt` and `usage` when its response begins, and
  * `repliedAt` once the last of it is written. `rejections` holds the reason for each invalid request, and each error
  * that the script threw. `advanceClock(ms)` ages the prompt cache.
+ *
+ * `listings` holds the URL of each `GET /v1/models`. Set `listing` to give other rows, or to null to have no such path.
  */
 export async function startStandIn({ script, key = DUMMY_KEY, gateway = false } = {}) {
   const cache = new PromptCache();
@@ -43,6 +46,7 @@ export async function startStandIn({ script, key = DUMMY_KEY, gateway = false } 
     url: `http://127.0.0.1:${server.address().port}`,
     requests: [],
     rejections: [],
+    listings: [],
     script,
     advanceClock: (ms) => cache.advanceClock(ms),
     close: () =>
@@ -59,9 +63,17 @@ export async function startStandIn({ script, key = DUMMY_KEY, gateway = false } 
     const bytes = await buffer(incoming);
     const at = performance.now();
 
-    if (method !== 'POST' || url !== '/v1/messages') reject(`Not found: ${method} ${url}`, 404);
+    const { pathname, searchParams } = new URL(url, api.url);
+    const isListing = method === 'GET' && pathname === '/v1/models';
+    if (!isListing && (method !== 'POST' || url !== '/v1/messages')) reject(`Not found: ${method} ${url}`, 404);
     if (headers.authorization !== `Bearer ${key}`) {
       return sendError(response, { status: 401, message: 'Invalid API key' });
+    }
+    if (isListing) {
+      api.listings.push(url);
+      if (api.listing === null) return sendError(response, { status: 404, message: 'Not found' });
+      const page = JSON.stringify(listModels(searchParams, api.listing));
+      return response.setHeader('content-type', 'application/json').end(page);
     }
     if (bytes.length > MAX_REQUEST_BYTES) reject('Request exceeds the maximum allowed number of bytes.', 413);
     const body = parseJson(bytes);
