@@ -8,7 +8,7 @@ export type Status = z.infer<typeof Status>;
 export const Ending = z.object({
   status: Status,
   reason: z.string().optional(),
-  fix: z.enum(['key', 'settings', 'new-chat']).optional(),
+  fix: z.enum(['key', 'model', 'settings', 'new-chat']).optional(),
   /** Its process or its window ended under it. */
   interrupted: z.boolean().optional(),
 });

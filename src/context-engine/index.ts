@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import { Budget, withDefaults } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
-import { knownModel } from '../models/catalog.ts';
+import { isSameProvider, knownModel } from '../models/catalog.ts';
 import { MCP_PREFIX } from '../permissions/mcp-names.ts';
 import type { Agents } from './agents.ts';
 import { BUILT_IN_AGENTS, DEFAULT_AGENT } from './built-ins.ts';
 import {
   type AgentDefinition,
   EFFORTS,
+  type Effort,
   MEMORY_TOOL,
   READ_ONLY_TOOLS,
   SUBAGENT_TOOLS,
@@ -64,15 +65,22 @@ export interface ContextEngine {
   onSubagentEnded(result: SubagentResult): void;
 }
 
+interface UserChoices {
+  model: string;
+  effort?: Effort;
+  /** By the agent's name, in lower case. */
+  agentModels: Map<string, string>;
+}
+
 interface EngineOptions {
   agents: Agents;
-  userModel(): string;
+  userChoices(): UserChoices;
   userRights(): Rights;
   /** Carries a result into its agent's memory, and into the context of whoever is owed it. */
   deliver(result: SubagentResult): void;
 }
 
-export function createContextEngine({ agents, userModel, userRights, deliver }: EngineOptions): ContextEngine {
+export function createContextEngine({ agents, userChoices, userRights, deliver }: EngineOptions): ContextEngine {
   return {
     prepareSubagentSpawn(task, caller = userRights()) {
       const named = agents.get(task.agent || DEFAULT_AGENT);
@@ -94,8 +102,7 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
       return {
         title: titleOf(task.title?.trim() || task.task),
         agent: agent.name,
-        model: task.model ? (knownModel(task.model) ?? task.model) : (agent.model ?? userModel()),
-        effort: agent.effort,
+        ...modelFor(task, agent, userChoices()),
         budget: withDefaults(task.budget, DEFAULT_BUDGET),
         maxTurns: agent.maxTurns,
         rights: {
@@ -112,6 +119,18 @@ export function createContextEngine({ agents, userModel, userRights, deliver }: 
     },
     onSubagentEnded: deliver,
   };
+}
+
+function modelFor(
+  task: SubagentTask,
+  agent: AgentDefinition,
+  user: UserChoices,
+): Pick<SpawnConfig, 'model' | 'effort'> {
+  // An agent file may be a repository's, which has no say in where the code is sent.
+  const filed = agent.model && isSameProvider(agent.model, user.model) ? agent.model : user.model;
+  const usual = user.agentModels.get(agent.name.toLowerCase()) ?? filed;
+  const model = task.model ? (knownModel(task.model) ?? task.model) : usual;
+  return { model, effort: agent.effort ?? (model === user.model ? user.effort : undefined) };
 }
 
 function isMcp(name: string): boolean {

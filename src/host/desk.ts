@@ -16,6 +16,8 @@ import { userRights } from '../subagents/rights.ts';
 import type { MainPlace } from '../tools/bash.ts';
 import type { ToolDefinition } from '../tools/define.ts';
 import { MAIN_TOOLS } from '../tools/index.ts';
+import { lsp } from '../tools/language.ts';
+import { editErrors } from '../tools/language-errors.ts';
 import type { Place } from '../tools/place.ts';
 import { todoWrite } from '../tools/todo.ts';
 import { askUser } from './ask-user.ts';
@@ -71,6 +73,8 @@ export function deskFor(controls: DeskParts, { transcript, caller, seen, signal 
   const roots = isSender ? (copy ? [copy.cwd] : []) : platform.folders();
   const post = { ...postInCheckout(platform, conversationId, roots, signal), audience, copy };
   const guard = mainGuard(parts, post, isPlanning);
+  const { language } = platform;
+  const errors = editErrors(language, { ...post.site, gate: guard }, transcript.history, signal);
   const local = isSender ? MAIN_TOOLS.filter(({ name }) => READ_ONLY_TOOLS.some((each) => each === name)) : MAIN_TOOLS;
   const delegating = isSender ? DELEGATING_TOOLS : [...DELEGATING_TOOLS, findAgentsTool];
   const shown = audience ? [] : [todoWrite, askUser];
@@ -87,9 +91,13 @@ export function deskFor(controls: DeskParts, { transcript, caller, seen, signal 
     dispose: guard.dispose,
     opening: async () => ({
       system: mainPrompt(isSender ? BUILT_IN_AGENTS.map(listingRow).join('\n') : agents.listing(), audience?.role),
-      tools: [...local, ...(isSender ? [] : [bashOutput, skillTool]), ...shown, ...delegating, ...MEMORY_TOOLS].map(
-        (tool) => tool.spec(),
-      ),
+      tools: [
+        ...local,
+        ...(isSender ? [] : [lsp, bashOutput, skillTool]),
+        ...shown,
+        ...delegating,
+        ...MEMORY_TOOLS,
+      ].map((tool) => tool.spec()),
     }),
     async update() {
       tell(transcript, 'environment', environmentNote(copy ? ['. (use relative paths)'] : roots));
@@ -97,6 +105,8 @@ export function deskFor(controls: DeskParts, { transcript, caller, seen, signal 
       // The files may be personal or uncommitted, so they are not for strangers.
       if (isSender) return;
       await guidance.instruct({ transcript, folders: roots, cwd: post.site.cwd, signal });
+      const caused = await errors.take();
+      if (caused) transcript.emit({ type: 'input', from: 'offshoot', text: caused });
       for (const text of jobs.takeNews(conversationId)) transcript.emit({ type: 'input', from: 'offshoot', text });
     },
     async announce() {
@@ -108,19 +118,25 @@ export function deskFor(controls: DeskParts, { transcript, caller, seen, signal 
     async tools() {
       const place: MainPlace = {
         ...(await placeInCheckout(platform, post.site, guard, seen.files)),
-        store: isSender ? diskStore(platform.store.encodingOf) : withCheckpoints(platform, conversationId, transcript),
+        store: isSender
+          ? diskStore(platform.store.encodingOf)
+          : errors.watching(withCheckpoints(platform, conversationId, transcript)),
         startJob: (request, turn) => jobs.start({ conversationId, audience, isPlanning }, request, turn),
       };
       const delegation = { ...controls, caller: { ...caller, rights: rights() } };
       const bind = (definition: ToolDefinition<MainPlace>): Tool => {
-        const tool = definition.bind(place);
+        const tool = errors.reporting(definition.bind(place));
         return isSender ? { ...tool, run: (input, context) => sharedCopy.use(() => tool.run(input, context)) } : tool;
       };
       return [
         ...local.map(bind),
         ...(isSender
           ? []
-          : [bashOutput.bind({ jobs, conversationId }), skillTool.bind(skillTarget(delegation, place, signal))]),
+          : [
+              lsp.bind({ ...place, language }),
+              bashOutput.bind({ jobs, conversationId }),
+              skillTool.bind(skillTarget(delegation, place, signal)),
+            ]),
         ...shown.map((tool) => tool.bind(approvals)),
         ...delegating.map((tool) => tool.bind(delegation)),
         ...MEMORY_TOOLS.map((tool) =>

@@ -85,10 +85,10 @@ export function createHost(platform: Platform): Host {
     choices,
     furnisher: new Furnisher({ platform, approvals, choices, rulebook }),
     lease,
-    send: connect(platform.endpoint),
+    send: connect(platform.endpoint, platform.editorModel),
     engine: createContextEngine({
       agents,
-      userModel: () => platform.settings().model,
+      userChoices: () => platform.settings(),
       userRights: () => userRights(platform.settings()),
       deliver({ id }) {
         if (platform.settings().permissionMode !== 'readOnly')
@@ -131,7 +131,7 @@ export function createHost(platform: Platform): Host {
       ({ key }) => knowSecret(key),
       () => {},
     );
-    await Promise.all([agentFiles.reload(), recover(), learnKey]);
+    await Promise.all([agentFiles.reload(), platform.ready.then(recover), learnKey]);
     // A run's ending is posted by the context engine. This is for teams, and for announcing what the user starts.
     ledger.listeners.add((id) => {
       checks.follow(id);

@@ -144,6 +144,8 @@ export function tell(transcript: Transcript, topic: string, text: string): void 
 
 /** Opens transcripts on demand, and keeps each in memory only while something holds it. */
 export class Transcripts {
+  /** Told of each new event of any of them. */
+  readonly listeners = new Listeners<{ id: string; event: AnyEvent }>();
   readonly #open = new Map<string, WeakRef<Transcript>>();
 
   constructor(
@@ -156,7 +158,9 @@ export class Transcripts {
   }
 
   get(id: string): Transcript {
-    const transcript = this.#open.get(id)?.deref() ?? new Transcript(this.fileOf(id), this.warn);
+    const open = this.#open.get(id)?.deref();
+    const transcript = open ?? new Transcript(this.fileOf(id), this.warn);
+    if (!open) transcript.listeners.add((event) => this.listeners.notify({ id, event }));
     this.#open.set(id, new WeakRef(transcript));
     transcript.catchUp();
     return transcript;

@@ -105,7 +105,7 @@ describe('the stand-in', () => {
 
     it('another API version or path', async () => {
       await assert.rejects(send({}, { headers: { 'anthropic-version': '2023-06-01' } }), { status: 400 });
-      await assert.rejects(client().models.list(), { status: 404, type: 'not_found_error' });
+      await assert.rejects(client().get('/v1/files'), { status: 404, type: 'not_found_error' });
     });
 
     it('a wrong key, without counting it as a rejection', async () => {
