@@ -10,13 +10,13 @@ import { plain } from './platform.ts';
 
 export const CHAT_VIEW = 'offshoot.chat';
 
+let view: vscode.WebviewView | undefined;
 let shown: Page | undefined;
 const opened = new Listeners<Page>();
 
 /** The sidebar chat, which is also where every agent's approvals are answered. */
 export function registerChatView(parts: PageParts): vscode.Disposable {
   const { host } = parts;
-  let view: vscode.WebviewView | undefined;
   let announced = false;
 
   const showApprovals = (): void => {
@@ -52,6 +52,10 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
     }),
     host.approvals.listeners.add(showApprovals),
   );
+}
+
+export function isChatVisible(): boolean {
+  return !!view?.visible;
 }
 
 export async function showChat(options: { preserveFocus?: boolean } = {}): Promise<void> {

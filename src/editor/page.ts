@@ -9,8 +9,8 @@ import type { Entry } from '../subagents/ledger.ts';
 import type { Origin } from '../subagents/origin.ts';
 import type { FromPage, PageState, ToPage } from '../webview/protocol.ts';
 import { cardOf } from './cards.ts';
-import type { ApiKey } from './key.ts';
 import { openLink } from './links.ts';
+import type { Models } from './models.ts';
 
 const BATCH_MS = 30;
 
@@ -33,7 +33,7 @@ export interface Subject {
 
 export interface PageParts {
   host: Host;
-  key: ApiKey;
+  models: Models;
   extensionUri: vscode.Uri;
 }
 
@@ -56,7 +56,7 @@ export class Page implements vscode.Disposable {
     private readonly parts: PageParts,
     private readonly subject: () => Subject,
   ) {
-    const { host, key, extensionUri } = parts;
+    const { host, models, extensionUri } = parts;
     const dist = vscode.Uri.joinPath(extensionUri, 'dist');
     webview.options = { enableScripts: true, localResourceRoots: [dist] };
     webview.html = htmlFor(webview, dist);
@@ -67,7 +67,7 @@ export class Page implements vscode.Disposable {
       host.findings.listeners.add(({ reviewId }) => this.#touch(reviewId)),
       host.conflicts.listeners.add((id) => this.#touch(id)),
       host.checks.listeners.add((id) => this.#touch(id)),
-      key.onDidChange(() => this.#checkKey()),
+      models.onDidChange(() => this.#checkKey()),
       vscode.workspace.onDidChangeConfiguration(() => this.#touch()),
     ];
   }
@@ -99,7 +99,7 @@ export class Page implements vscode.Disposable {
   }
 
   async #checkKey(): Promise<void> {
-    this.#hasKey = !!(await this.parts.key.get());
+    this.#hasKey = await this.parts.models.canAnswer();
     this.#touch();
   }
 
@@ -170,6 +170,7 @@ export class Page implements vscode.Disposable {
       case 'open':
         return openLink(message.target, this.subject().folders);
       case 'fix':
+        if (message.fix === 'model') return executeCommand('offshoot.pickModel');
         if (message.fix === 'settings')
           return executeCommand('workbench.action.openSettings', '@ext:offshoot.offshoot');
         return executeCommand(message.fix === 'key' ? 'offshoot.setApiKey' : 'offshoot.newChat');

@@ -30,6 +30,10 @@ export class TranscriptPanels implements vscode.Disposable {
     }));
   }
 
+  isVisible(id: string): boolean {
+    return !!this.#panels.get(id)?.visible;
+  }
+
   #show(id: string, title: string, subject: () => Subject): void {
     const open = this.#panels.get(id);
     if (open) {

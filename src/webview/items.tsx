@@ -13,6 +13,7 @@ const CALL_ICONS: Record<CallItem['state'], string> = {
   failed: 'error',
 };
 const FIX_LABELS: Record<NonNullable<Ending['fix']>, string> = {
+  model: 'Pick model',
   key: 'Set API key',
   settings: 'Open settings',
   'new-chat': 'New chat',

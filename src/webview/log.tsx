@@ -1,5 +1,6 @@
 import { Fragment, type VNode } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { t } from '../agent/l10n.ts';
 import type { Item, View } from '../session/view.ts';
 import { post } from './bridge.ts';
 import { RunCard } from './card.tsx';
@@ -85,6 +86,9 @@ function NoKey(): VNode {
       <p>Offshoot needs an API key.</p>
       <button type="button" class="primary" onClick={() => post({ type: 'fix', fix: 'key' })}>
         Set API key
+      </button>
+      <button type="button" onClick={() => post({ type: 'fix', fix: 'model' })}>
+        {t("Use one of the editor's models")}
       </button>
       <p class="meta">
         It is kept in the editor's secret storage. Or start the editor with <code>ANTHROPIC_API_KEY</code> set. For a
