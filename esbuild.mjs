@@ -1,6 +1,7 @@
-import { copyFile, rm } from 'node:fs/promises';
+import { copyFile, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
+import { noticesFor } from './scripts/notices.js';
 
 const root = import.meta.dirname;
 
@@ -26,7 +27,7 @@ const lazyBundles = {
   },
 };
 
-const common = { absWorkingDir: root, bundle: true, minify: true, outdir: 'dist', logLevel: 'warning' };
+const common = { absWorkingDir: root, bundle: true, minify: true, outdir: 'dist', logLevel: 'warning', metafile: true };
 
 const node = {
   ...common,
@@ -42,7 +43,7 @@ const node = {
 };
 
 await rm(join(root, 'dist'), { recursive: true, force: true });
-await Promise.all([
+const built = await Promise.all([
   build({
     ...node,
     entryPoints: {
@@ -79,3 +80,6 @@ for (const arch of ['x64', 'arm64']) {
 for (const wasm of ['web-tree-sitter/web-tree-sitter.wasm', 'tree-sitter-bash/tree-sitter-bash.wasm']) {
   await copyFile(join(root, 'node_modules', wasm), join(root, 'dist', basename(wasm)));
 }
+
+const inputs = [...built.flatMap(({ metafile }) => Object.keys(metafile.inputs)), 'node_modules/tree-sitter-bash'];
+await writeFile(join(root, 'dist', 'THIRD-PARTY-NOTICES.txt'), noticesFor(root, inputs));

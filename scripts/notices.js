@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 
 /** The licence of each package that went into the bundles. `inputs` are paths from `root`, as esbuild lists them. */
 export function noticesFor(root, inputs) {
   const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
-  const notices = [...folders].map((folder) => noticeOf(join(root, folder)));
+  const notices = [...folders].map((folder) => noticeOf(resolve(root, folder)));
   return ['Offshoot includes the following software.', ...new Set(notices.sort())].join(`\n\n${'-'.repeat(80)}\n\n`);
 }
 

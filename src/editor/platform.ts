@@ -12,6 +12,7 @@ import { bufferStore } from './buffers.ts';
 import { uriOf } from './documents.ts';
 import { glance } from './glance.ts';
 import type { ApiKey } from './key.ts';
+import { askInput } from './mcp-commands.ts';
 
 export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, log: vscode.LogOutputChannel): Platform {
   const told = new Set<string>();
@@ -54,6 +55,7 @@ export function editorPlatform(context: vscode.ExtensionContext, key: ApiKey, lo
     scripts: { worker: bundle('worker'), copier: bundle('copier'), sandbox: bundle('sandbox') },
     ripgrep: findRipgrep(vscode.env.appRoot),
     glance,
+    askInput,
     warn,
   };
 }

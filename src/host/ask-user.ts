@@ -6,7 +6,6 @@ const Question = z.object({
   question: z.string().min(1).max(2000),
   options: z
     .array(z.object({ label: z.string().min(1).max(200), description: z.string().max(1000).optional() }))
-    .max(8)
     .optional(),
   multiSelect: z.boolean().optional(),
 });
@@ -14,8 +13,7 @@ const Question = z.object({
 export const askUser = defineTool({
   name: 'AskUserQuestion',
   effect: 'write',
-  description:
-    'Ask the user to decide what only they can, and wait. They may pick an option or answer in their own words.',
+  description: 'Ask the user to decide what only they can, and wait for the answer.',
   input: z.object({ questions: z.array(Question).min(1).max(4) }),
   async run({ questions }, approvals: Approvals, { signal }) {
     const answers: string[] = [];

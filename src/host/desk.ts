@@ -7,7 +7,11 @@ import type { Rights } from '../context-engine/index.ts';
 import { environmentNote, mainPrompt, planningNote } from '../context-engine/prompts.ts';
 import { skillListing, skillTool } from '../context-engine/skills/index.ts';
 import { diskStore } from '../files/store.ts';
+import { mcpKit, START_WAIT_MS } from '../mcp/kit.ts';
 import { MEMORY_TOOLS, type Mind } from '../recall/tools.ts';
+import { untilAborted } from '../session/abort.ts';
+import type { Audience } from '../session/audience.ts';
+import type { Settings } from '../session/platform.ts';
 import { type Transcript, tell } from '../session/transcript.ts';
 import { agentTool, type Delegation } from '../subagents/agent-tool.ts';
 import type { Caller } from '../subagents/caller.ts';
@@ -18,6 +22,7 @@ import type { ToolDefinition } from '../tools/define.ts';
 import { MAIN_TOOLS } from '../tools/index.ts';
 import type { Place } from '../tools/place.ts';
 import { todoWrite } from '../tools/todo.ts';
+import { webFetch } from '../tools/web-fetch.ts';
 import { askUser } from './ask-user.ts';
 import type { Controls } from './control.ts';
 import { bashOutput, type Jobs } from './jobs.ts';
@@ -60,10 +65,21 @@ interface Sitting {
   signal: AbortSignal;
 }
 
-export function deskFor(controls: DeskParts, { transcript, caller, seen, signal }: Sitting): Desk {
+/** A tool, and how to get what it works on. */
+interface Loan {
+  spec(): ToolSpec;
+  bind(place: MainPlace): Tool;
+}
+
+function lend<Target>(tools: readonly ToolDefinition<Target>[], target: (place: MainPlace) => Target): Loan[] {
+  return tools.map((tool) => ({ spec: tool.spec, bind: (place) => tool.bind(target(place)) }));
+}
+
+export function deskFor(controls: DeskParts, sitting: Sitting): Desk {
+  const { transcript, caller, seen, signal } = sitting;
   const { sharedCopy, jobs, supervisor } = controls;
   const { parts } = supervisor;
-  const { platform, agents, memories, approvals, guidance } = parts;
+  const { platform, agents, guidance, mcp } = parts;
   const { conversationId = '', audience } = caller.origin;
   const { isPlanning } = transcript;
   const isSender = audience?.role === 'sender';
@@ -71,39 +87,34 @@ export function deskFor(controls: DeskParts, { transcript, caller, seen, signal 
   const roots = isSender ? (copy ? [copy.cwd] : []) : platform.folders();
   const post = { ...postInCheckout(platform, conversationId, roots, signal), audience, copy };
   const guard = mainGuard(parts, post, isPlanning);
-  const local = isSender ? MAIN_TOOLS.filter(({ name }) => READ_ONLY_TOOLS.some((each) => each === name)) : MAIN_TOOLS;
-  const delegating = isSender ? DELEGATING_TOOLS : [...DELEGATING_TOOLS, findAgentsTool];
-  const shown = audience ? [] : [todoWrite, askUser];
-  const rights = (): Rights | undefined => {
-    const settings = platform.settings();
-    if (isPlanning) return userRights({ ...settings, permissionMode: 'readOnly' });
-    // An agent file may be in the user's home folder, or not yet committed.
-    const builtIns = { agents: BUILT_IN_AGENTS.map(({ name }) => name), builtInOnly: true };
-    return isSender ? { ...userRights(settings), ...builtIns } : undefined;
-  };
+  const loans = loansFor(controls, sitting);
+  const kit = isSender ? undefined : mcpKit(mcp, () => true);
 
   return {
     approve: guard.approve,
     dispose: guard.dispose,
-    opening: async () => ({
-      system: mainPrompt(isSender ? BUILT_IN_AGENTS.map(listingRow).join('\n') : agents.listing(), audience?.role),
-      tools: [...local, ...(isSender ? [] : [bashOutput, skillTool]), ...shown, ...delegating, ...MEMORY_TOOLS].map(
-        (tool) => tool.spec(),
-      ),
-    }),
+    async opening() {
+      if (kit) await untilAborted(mcp.tools(START_WAIT_MS), signal);
+      return {
+        system: mainPrompt(isSender ? BUILT_IN_AGENTS.map(listingRow).join('\n') : agents.listing(), audience?.role),
+        tools: [...loans.map((tool) => tool.spec()), ...(kit?.specs() ?? [])],
+      };
+    },
+    async announce() {
+      if (isSender) return;
+      const [skills] = await Promise.all([guidance.skills(), mcp.tools(0)]);
+      const listing = skillListing(skills);
+      if (listing || transcript.history.standing.has('skills'))
+        tell(transcript, 'skills', `Skills that you can load:\n${listing || 'None.'}`);
+    },
     async update() {
       tell(transcript, 'environment', environmentNote(copy ? ['. (use relative paths)'] : roots));
       if (isPlanning || transcript.history.standing.has('mode')) tell(transcript, 'mode', planningNote(isPlanning));
       // The files may be personal or uncommitted, so they are not for strangers.
       if (isSender) return;
       await guidance.instruct({ transcript, folders: roots, cwd: post.site.cwd, signal });
+      kit?.announce(transcript);
       for (const text of jobs.takeNews(conversationId)) transcript.emit({ type: 'input', from: 'offshoot', text });
-    },
-    async announce() {
-      if (isSender) return;
-      const listing = skillListing(await guidance.skills());
-      if (listing || transcript.history.standing.has('skills'))
-        tell(transcript, 'skills', `Skills that you can load:\n${listing || 'None.'}`);
     },
     async tools() {
       const place: MainPlace = {
@@ -111,22 +122,53 @@ export function deskFor(controls: DeskParts, { transcript, caller, seen, signal 
         store: isSender ? diskStore(platform.store.encodingOf) : withCheckpoints(platform, conversationId, transcript),
         startJob: (request, turn) => jobs.start({ conversationId, audience, isPlanning }, request, turn),
       };
-      const delegation = { ...controls, caller: { ...caller, rights: rights() } };
-      const bind = (definition: ToolDefinition<MainPlace>): Tool => {
-        const tool = definition.bind(place);
-        return isSender ? { ...tool, run: (input, context) => sharedCopy.use(() => tool.run(input, context)) } : tool;
-      };
-      return [
-        ...local.map(bind),
-        ...(isSender
-          ? []
-          : [bashOutput.bind({ jobs, conversationId }), skillTool.bind(skillTarget(delegation, place, signal))]),
-        ...shown.map((tool) => tool.bind(approvals)),
-        ...delegating.map((tool) => tool.bind(delegation)),
-        ...MEMORY_TOOLS.map((tool) =>
-          tool.bind({ memories, identity: { privateTo: audience?.key }, seen: seen.notes }),
-        ),
-      ];
+      return [...loans.map((loan) => loan.bind(place)), ...(kit?.tools(transcript, place.outputDir) ?? [])];
     },
+  };
+}
+
+function loansFor(controls: DeskParts, { transcript, caller, seen, signal }: Sitting): Loan[] {
+  const { sharedCopy, jobs, supervisor } = controls;
+  const { platform, memories, approvals } = supervisor.parts;
+  const { conversationId = '', audience } = caller.origin;
+  const rights = rightsFor(platform.settings(), audience, transcript.isPlanning);
+  const delegation = { ...controls, caller: { ...caller, rights } };
+  const common = [
+    ...lend(DELEGATING_TOOLS, () => delegation),
+    ...lend(MEMORY_TOOLS, () => ({ memories, identity: { privateTo: audience?.key }, seen: seen.notes })),
+  ];
+  if (audience?.role === 'sender') {
+    const reading = MAIN_TOOLS.filter(({ name }) => READ_ONLY_TOOLS.some((each) => each === name));
+    const inSharedCopy = (tool: Tool): Tool => ({
+      ...tool,
+      run: (input, context) => sharedCopy.use(() => tool.run(input, context)),
+    });
+    return [
+      ...reading.map((tool): Loan => ({ spec: tool.spec, bind: (place) => inSharedCopy(tool.bind(place)) })),
+      ...common,
+    ];
+  }
+  return [
+    ...lend([...MAIN_TOOLS, webFetch], (place) => place),
+    ...lend([bashOutput], () => ({ jobs, conversationId })),
+    ...lend([skillTool], (place) => skillTarget(delegation, place, signal)),
+    ...lend(audience ? [] : [todoWrite, askUser], () => approvals),
+    ...common,
+    ...lend([findAgentsTool], () => delegation),
+  ];
+}
+
+/** What its subagents may be given, where that is less than the user's own rights. */
+function rightsFor(settings: Settings, audience: Audience | undefined, isPlanning: boolean): Rights | undefined {
+  if (isPlanning) return userRights({ ...settings, permissionMode: 'readOnly' });
+  if (audience?.role !== 'sender') return undefined;
+  const rights = userRights(settings);
+  return {
+    ...rights,
+    tools: rights.tools.filter((name) => name !== 'WebFetch'),
+    mcp: undefined,
+    // An agent file may be in the user's home folder, or not yet committed.
+    agents: BUILT_IN_AGENTS.map(({ name }) => name),
+    builtInOnly: true,
   };
 }

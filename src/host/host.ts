@@ -6,6 +6,7 @@ import { createContextEngine } from '../context-engine/index.ts';
 import { emptyTrash } from '../git/worktree.ts';
 import { Rulebook } from '../guard/rulebook.ts';
 import { Guidance } from '../guidance/guidance.ts';
+import { McpServers } from '../mcp/servers.ts';
 import { connect } from '../models/connect.ts';
 import { MemoryDirectory } from '../recall/directory.ts';
 import { Memories } from '../recall/memories.ts';
@@ -72,6 +73,7 @@ export function createHost(platform: Platform): Host {
   const sandbox = new Sandbox({ script: platform.scripts.sandbox });
   const parts: SupervisorParts = {
     memories,
+    mcp: new McpServers({ platform, approvals, choices, askInput: platform.askInput }),
     guidance: new Guidance({ platform, approvals, rulebook, sandbox, choices }),
     platform,
     agents,
@@ -131,7 +133,7 @@ export function createHost(platform: Platform): Host {
       ({ key }) => knowSecret(key),
       () => {},
     );
-    await Promise.all([agentFiles.reload(), recover(), learnKey]);
+    await Promise.all([agentFiles.reload(), recover(), learnKey, parts.mcp.refresh()]);
     // A run's ending is posted by the context engine. This is for teams, and for announcing what the user starts.
     ledger.listeners.add((id) => {
       checks.follow(id);
@@ -162,7 +164,7 @@ export function createHost(platform: Platform): Host {
     async close() {
       closed = true;
       await Promise.all([chats.close(), teams.close(), supervisor.close(), checks.close(), jobs.close()]);
-      await Promise.all([memories.close(), sharedCopy.close()]);
+      await Promise.all([memories.close(), sharedCopy.close(), parts.mcp.close()]);
       parts.sandbox.dispose();
       lease.release();
     },

@@ -161,8 +161,8 @@ export class MainAgent {
     }
     const mail = (): Letter[] => (isLookingBack ? [] : this.#mail(conversation, guest));
     const steering = (): InputEvent[] => (isLookingBack ? [] : conversation.steering());
-    await desk.update();
     await desk.announce();
+    await desk.update();
     for (const event of [...mail().map(inputOf), ...(input ? [input] : [])]) transcript.emit(event);
 
     const isLent = ({ name }: Tool): boolean => !isLookingBack || MEMORY_TOOLS.some((tool) => tool.name === name);

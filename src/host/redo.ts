@@ -2,6 +2,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
 import { patchOf } from '../subagents/patch.ts';
 import { pendingOf } from '../subagents/proposals.ts';
+import { userRights } from '../subagents/rights.ts';
 import { isActive } from '../subagents/run.ts';
 import type { Launch } from '../subagents/supervisor.ts';
 import { quoted } from '../teams/crew.ts';
@@ -34,10 +35,10 @@ export async function redoOnLatest(host: Host, id: string): Promise<Launch> {
       agent,
       model,
       budget,
-      tools: [...rights.tools, ...(rights.memory ? ['Memory'] : [])],
+      tools: [...rights.tools, ...(rights.memory ? ['Memory'] : []), ...(rights.mcp ? ['mcp__*'] : [])],
       workingDirectory: folder,
     },
-    userCaller(host),
+    { ...userCaller(host), rights: { ...userRights(host.platform.settings()), mcp: rights.mcp } },
   );
   const done = launch.done.then(async (result) => {
     // A file that the new one lacks, such as an image that no diff can show, keeps the old one open.

@@ -5,6 +5,7 @@ import { Refusal } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
 import { mcpParts } from '../permissions/mcp-names.ts';
 import { Listeners } from '../session/listeners.ts';
+import type { InputRequest } from '../session/platform.ts';
 import { checked } from '../tools/define.ts';
 import { type Input, McpConfig } from './config.ts';
 import { outputOf } from './result.ts';
@@ -31,11 +32,6 @@ export interface McpState {
   toolCount: number;
 }
 
-export interface InputRequest extends Pick<Input, 'id' | 'default' | 'options'> {
-  description: string;
-  password: boolean;
-}
-
 interface Parts extends Pick<ServerParts, 'platform' | 'approvals' | 'choices'> {
   /** Asked one at a time. Nothing if the user would not say. */
   askInput?(input: InputRequest): Promise<string | undefined>;
@@ -60,7 +56,7 @@ export class McpServers {
 
   /** Asks for consent where needed, and connects. Gives the tools that are there after at most `waitMs`. */
   async tools(waitMs: number): Promise<McpTool[]> {
-    await this.#refresh();
+    await this.refresh();
     // A question that has been left open holds up only the call that raised it.
     const attempts = this.#servers.filter(({ state }) => state !== 'asking').map((server) => server.ensure());
     await new Promise((resolve) => {
@@ -87,7 +83,7 @@ export class McpServers {
       run: async (raw, { permit, signal }) => {
         const input = checked(Arguments, raw, `${name} input`);
         await permit({ kind: 'mcp', server, tool, input: shown(input) });
-        await this.#refresh();
+        await this.refresh();
         return outputOf(await this.#get(server).call(name, input, signal), outputDir);
       },
     });
@@ -102,7 +98,7 @@ export class McpServers {
 
   /** Asks again for its inputs, and for consent if that was declined. Resolves once it is ready, or will not be. */
   async restart(name: string): Promise<void> {
-    await this.#refresh();
+    await this.refresh();
     const server = this.#get(name);
     const { source, definition } = server.entry;
     for (const { id } of definition?.inputs ?? []) this.#answers.delete(`${source} ${id}`);
@@ -125,8 +121,8 @@ export class McpServers {
     return server;
   }
 
-  /** Makes the servers those of the files. One whose definition has changed is another server. */
-  #refresh(): Promise<void> {
+  /** Makes the servers those of the files, and starts none. One whose definition has changed is another server. */
+  refresh(): Promise<void> {
     const { platform, approvals, choices } = this.parts;
     const parts: ServerParts = {
       platform,

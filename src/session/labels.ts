@@ -15,7 +15,20 @@ export const STATUS_LABELS: Record<Status | 'queued' | 'running', string> = {
 /** The one parameter that says what a call is about. */
 export function subjectOf(input: unknown): string {
   const fields = (input ?? {}) as Record<string, unknown>;
-  const keys = ['file_path', 'command', 'pattern', 'description', 'action', 'query', 'path', 'prompt', 'message'];
+  const keys = [
+    'file_path',
+    'command',
+    'pattern',
+    'description',
+    'action',
+    'query',
+    'path',
+    'url',
+    'skill',
+    'name',
+    'prompt',
+    'message',
+  ];
   const subject = keys.map((key) => fields[key]).find((value) => typeof value === 'string') ?? '';
   return subject.slice(0, 200).replace(/\s+/g, ' ');
 }

@@ -32,6 +32,14 @@ export interface Settings {
   qmdMode: 'hybrid' | 'keyword';
 }
 
+export interface InputRequest {
+  id: string;
+  description: string;
+  password: boolean;
+  default?: string;
+  options?: string[];
+}
+
 /** All that Offshoot needs from the editor in order to run agents. */
 export interface Platform {
   /** This workspace's own storage folder, as a real path. It need not exist. */
@@ -58,6 +66,8 @@ export interface Platform {
   ripgrep: string;
   /** What `@selection`, `@problems` or `@terminal` stands for now. Throws a `Refusal` if there is nothing. */
   glance(at: Glance): Promise<Attachment>;
+  /** Asks for a value that an MCP server's definition needs. Nothing if the user would not say. */
+  askInput(input: InputRequest): Promise<string | undefined>;
   /** Tells the user of trouble that no call is waiting to hear of. */
   warn(message: string): void;
 }

@@ -18,9 +18,9 @@ export interface Delegation {
 }
 
 export const Brief = z.object({
-  description: z.string().optional().describe('A title of three to six words'),
-  prompt: z.string().min(1).describe('The whole brief. The subagent sees nothing else'),
-  subagent_type: z.string().optional().describe('Which agent. Default: general'),
+  description: z.string().optional().describe('A short title'),
+  prompt: z.string().min(1).describe('All that it is told'),
+  subagent_type: z.string().optional().describe('Default: general'),
 });
 
 const Input = Brief.extend({
@@ -76,9 +76,7 @@ export function reportTo({ supervisor, caller }: Delegation, id: string): ToolOu
 export const agentTool = defineTool({
   name: 'Agent',
   effect: 'delegate',
-  description:
-    'Start a subagent in its own worktree, and wait for its final report. Calls in one reply run in parallel. ' +
-    'Its changes become a proposal for the user to review.',
+  description: 'Start a subagent in its own worktree, and wait for its final report.',
   input: MainInput,
   async run(input, delegation: Delegation, context) {
     const { callId, signal } = context;
@@ -100,8 +98,7 @@ export const nestedAgentTool = defineTool({
   name: 'Agent',
   effect: 'delegate',
   description:
-    'Start a subagent on a copy of your files, and wait for its final report. Calls in one reply run in parallel. ' +
-    'Its changes are merged into your files when it completes, and what it spends comes out of your budget.',
+    'Run a subagent on a copy of your files, out of your budget. Its changes are merged into yours when it completes.',
   input: Input,
   async run(input, delegation: Delegation & { seat: Seat }, context) {
     const { callId, signal } = context;

@@ -1,10 +1,14 @@
 import type { Account } from '../agent/budget.ts';
 import type { InputEvent } from '../agent/events.ts';
 import type { Step } from '../agent/loop.ts';
+import type { ToolSpec } from '../agent/messages.ts';
 import type { Tool } from '../agent/tool.ts';
+import { mayUseMcp, type Rights } from '../context-engine/index.ts';
 import { environmentNote } from '../context-engine/prompts.ts';
 import type { GuardParts } from '../guard/post.ts';
 import type { Guidance } from '../guidance/guidance.ts';
+import { type McpKit, mcpKit } from '../mcp/kit.ts';
+import type { McpServers } from '../mcp/servers.ts';
 import type { Model } from '../models/model.ts';
 import { briefingFor } from '../recall/briefing.ts';
 import type { Memories } from '../recall/memories.ts';
@@ -12,6 +16,8 @@ import { MEMORY_TOOLS } from '../recall/tools.ts';
 import { createStep } from '../session/step.ts';
 import { type Transcript, tell } from '../session/transcript.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
+import { webFetch } from '../tools/web-fetch.ts';
+import { nestedAgentTool } from './agent-tool.ts';
 import { identityOf } from './outcome.ts';
 import { placeInCheckout } from './places.ts';
 import type { Report } from './report.ts';
@@ -38,6 +44,7 @@ export interface Round {
 export interface Stores extends GuardParts {
   memories: Memories;
   guidance: Guidance;
+  mcp: McpServers;
   send: Model;
 }
 
@@ -48,17 +55,38 @@ export interface Equipment {
   step(signal: AbortSignal): Promise<Step>;
 }
 
+function kitFor(mcp: McpServers, rights: Rights): McpKit | undefined {
+  return rights.mcp && mcpKit(mcp, (name) => mayUseMcp(rights, name));
+}
+
+function grantedOf<Definition extends { name: string }>(tools: readonly Definition[], rights: Rights): Definition[] {
+  return tools.filter(({ name }) => rights.tools.some((tool) => tool === name));
+}
+
+/** The tools that a run is told of. */
+export function specsFor({ mcp }: Stores, rights: Rights): ToolSpec[] {
+  const own = [
+    ...grantedOf([...LOCAL_TOOLS, webFetch, nestedAgentTool], rights),
+    ...(rights.memory ? MEMORY_TOOLS : []),
+  ];
+  return [...own.map((tool) => tool.spec()), ...((mcp.states().length > 0 && kitFor(mcp, rights)?.specs()) || [])];
+}
+
 /** Gives a round its tools and its step, and tells it where it is. */
 export async function equip(round: Round, parts: Stores, { site, gate }: Workplace): Promise<Equipment> {
   const { platform, send, memories, guidance } = parts;
   const { run, transcript } = round;
-  const granted = LOCAL_TOOLS.filter(({ name }) => run.rights.tools.some((tool) => tool === name));
+  const granted = grantedOf(LOCAL_TOOLS, run.rights);
+  const kit = kitFor(parts.mcp, run.rights);
+  if (kit) await parts.mcp.tools(0);
   // A run with no worktree reads the user's own files, through the host and so through the buffers.
   const inCheckout = run.placement ? undefined : await placeInCheckout(platform, site, gate);
   const mind = { memories, identity: identityOf(run), seen: new Map() };
   const briefing = run.rights.memory && run.round === 1 && (await briefingFor(memories, mind.identity));
   const hostTools = [
     ...round.hostTools,
+    ...grantedOf([webFetch], run.rights).map((tool) => tool.bind(site)),
+    ...(kit?.tools(transcript, site.outputDir) ?? []),
     ...(run.rights.memory ? MEMORY_TOOLS.map((tool) => tool.bind(mind)) : []),
     ...(inCheckout ? granted.map((tool) => tool.bind(inCheckout)) : []),
   ];
@@ -89,9 +117,10 @@ export async function equip(round: Round, parts: Stores, { site, gate }: Workpla
     account: round.account,
     maxRequests: run.maxTurns,
     remembers: run.rights.memory,
-    update: isInstructed
-      ? () => guidance.instruct({ transcript, folders: [run.folder], cwd: site.cwd, signal })
-      : undefined,
+    async update() {
+      if (isInstructed) await guidance.instruct({ transcript, folders: [run.folder], cwd: site.cwd, signal });
+      kit?.announce(transcript);
+    },
     takeMail: () => round.mailbox?.splice(0) ?? [],
     owesAnswer,
   });

@@ -1,7 +1,7 @@
 import { join, resolve } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { Refusal } from '../agent/refusal.ts';
-import { READ_ONLY_TOOLS } from '../context-engine/definition.ts';
+import { LOOKING_TOOLS } from '../context-engine/definition.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import { diskStore, statIfPresent } from '../files/store.ts';
 import { findRepository, headOf, type Repository } from '../git/repository.ts';
@@ -60,7 +60,7 @@ export class StartingPoints {
       const { notices, ...rest } = point;
       const worktreePath = join(worktreesDirOf(this.platform), `offshoot-${run.id}`);
       this.ledger.record({ type: 'placed', id: run.id, placement: { ...rest, worktreePath }, notices });
-    } else if (!run.rights.tools.every((tool) => tool === 'Agent' || READ_ONLY_TOOLS.includes(tool))) {
+    } else if (!run.rights.tools.every((tool) => tool === 'Agent' || LOOKING_TOOLS.includes(tool))) {
       throw new Refusal(
         `${run.folder} ${NOT_A_REPOSITORY}, and a subagent that changes files needs one for its worktree. ` +
           'Run "git init" there, or use a read-only agent such as explorer.',

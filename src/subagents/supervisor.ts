@@ -5,21 +5,15 @@ import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Agents } from '../context-engine/agents.ts';
 import { type ContextEngine, titleOf } from '../context-engine/index.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
-import type { GuardParts } from '../guard/post.ts';
-import type { Guidance } from '../guidance/guidance.ts';
-import type { Model } from '../models/model.ts';
-import type { Memories } from '../recall/memories.ts';
-import { MEMORY_TOOLS } from '../recall/tools.ts';
 import { abortAfter, abortWith, INTERRUPTED, STOPPED, wideController } from '../session/abort.ts';
 import type { Choices } from '../session/choices.ts';
 import type { Transcripts } from '../session/transcript.ts';
 import { WindowLease } from '../session/window.ts';
 import { checked } from '../tools/define.ts';
-import { LOCAL_TOOLS } from '../tools/index.ts';
 import type { Accepts } from './accepts.ts';
 import { nestedAgentTool } from './agent-tool.ts';
 import { type Caller, checkRoomFor } from './caller.ts';
-import type { Round } from './equip.ts';
+import { type Round, type Stores, specsFor } from './equip.ts';
 import { finishRound } from './finish.ts';
 import type { Furnisher } from './furnisher.ts';
 import { type Ledger, newId } from './ledger.ts';
@@ -32,7 +26,7 @@ import { isActive, isPartlyAccepted, pendingProposal, type Run } from './run.ts'
 import { Seat, Slots } from './slots.ts';
 import { folderFor, StartingPoints } from './starting-point.ts';
 
-export interface SupervisorParts extends GuardParts {
+export interface SupervisorParts extends Stores {
   agents: Agents;
   engine: ContextEngine;
   ledger: Ledger;
@@ -40,11 +34,8 @@ export interface SupervisorParts extends GuardParts {
   accepts: Accepts;
   transcripts: Transcripts;
   choices: Choices;
-  memories: Memories;
-  guidance: Guidance;
   furnisher: Furnisher;
   lease: WindowLease;
-  send: Model;
 }
 
 /** What Offshoot's own features can add to a task. */
@@ -110,17 +101,11 @@ export class Supervisor {
     this.#countSpawn(caller);
 
     const id = newId();
-    const granted = [...LOCAL_TOOLS, nestedAgentTool].filter(({ name }) =>
-      config.rights.tools.some((tool) => tool === name),
-    );
-    const tools = [
-      ...[...granted, ...(config.rights.memory ? MEMORY_TOOLS : [])].map((tool) => tool.spec()),
-      ...(extras.report ? [extras.report.spec] : []),
-    ];
+    const tools = [...specsFor(this.parts, config.rights), ...(extras.report ? [extras.report.spec] : [])];
     const transcript = transcripts.get(id);
     transcript.emit({ type: 'opened', system: systemPrompt, tools });
-    // With no tools there is nothing to copy files for, unless it has to carry an earlier run's along.
-    const inPlace = extras.inPlace || (granted.length === 0 && !earlier);
+    // With no file tools there is nothing to copy files for, unless it has to carry an earlier run's along.
+    const inPlace = extras.inPlace || (config.rights.tools.every((tool) => tool === 'WebFetch') && !earlier);
     const inputs: InputEvent[] = [{ type: 'input', from: 'user', text: firstMessage }];
     this.#brief(id, inputs);
     ledger.record({ type: 'created', id, createdAt: Date.now(), folder, scratch: extras.scratch, inPlace, ...config });

@@ -8,18 +8,13 @@ const DEFAULT_TIMEOUT_MS = 120_000;
 const MAX_TIMEOUT_MS = 600_000;
 
 const DESCRIPTION =
-  'Run a bash command for builds, tests and git. Each call is a new shell in your working directory, with no ' +
-  'input, and whatever it starts is ended with it. Use the file tools to read, search and edit. ' +
-  'Long output is cut and saved to a file. It runs in a sandbox: it can write only your working directory and ' +
-  '$TMPDIR, cannot read secrets, and the user is asked about each network host.';
+  'Run bash, for builds, tests and git; read, search and edit with the file tools. Each call is a new shell with no ' +
+  'input, and what it starts ends with it. Its sandbox can write only your working directory and $TMPDIR, hides ' +
+  'secrets, and asks the user about each network host.';
 
 const Input = z.object({
   command: z.string().min(1).max(100_000),
-  timeout: z
-    .number()
-    .positive()
-    .optional()
-    .describe(`Milliseconds. Default ${DEFAULT_TIMEOUT_MS}, at most ${MAX_TIMEOUT_MS}`),
+  timeout: z.number().positive().optional().describe(`Default ${DEFAULT_TIMEOUT_MS} ms, at most ${MAX_TIMEOUT_MS}`),
 });
 
 const MainInput = Input.extend({

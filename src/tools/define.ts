@@ -60,10 +60,14 @@ function withoutNulls(input: unknown): unknown {
   return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
 }
 
+/** They are still checked, but no sensible call comes near them, so they are not worth their tokens. */
+const OBVIOUS_BOUNDS = ['minLength', 'maxLength', 'minimum', 'exclusiveMinimum', 'minItems', 'maxItems'];
+
 function jsonSchemaOf(schema: z.ZodType): Record<string, unknown> {
   const { $schema: _, ...json } = z.toJSONSchema(schema, {
     io: 'input',
     override({ jsonSchema }) {
+      for (const bound of OBVIOUS_BOUNDS) delete jsonSchema[bound];
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
     },
   });

@@ -11,7 +11,7 @@ export const edit = defineTool({
   description:
     'Replace exact text in a file that you have read. old_string must match once, indentation included and ' +
     'without line numbers; keep it as short as is unique. Line endings and encoding are kept for you. ' +
-    'Several edits in one reply apply in order. A result without an error means that it worked: do not read the file back.',
+    'Edits in one reply apply in order. Do not read the file back.',
   input: z.object({
     file_path: z.string().min(1),
     old_string: z.string(),

@@ -35,7 +35,7 @@ describe('instruction files', () => {
     const rig = await openHost({ files: { 'CLAUDE.md': 'FIRST' }, script: echo });
     await rig.api.chat('One');
     put(rig.folder, { 'CLAUDE.md': 'SECOND!', '.claude/commands/late.md': 'LATE' });
-    assert.match(await rig.api.chat('Two'), /SECOND.*late.*Two/s);
+    assert.match(await rig.api.chat('Two'), /late.*SECOND.*Two/s);
     rmSync(join(rig.folder, 'CLAUDE.md'));
     assert.match(await rig.api.chat('Three'), /no longer apply/);
     assert.equal((await rig.api.chat('Four')).trim(), 'Four');

@@ -23,12 +23,11 @@ export const skillTool = defineTool({
   // A skill's inline commands may change files.
   effect: 'write',
   description:
-    "Load a listed skill's instructions, then follow them. Do this before starting a task that fits its description. " +
-    "With `file`, read a text file in the skill's folder instead.",
+    "Load a listed skill before a task that fits it. With `file`, read a text file in the skill's folder instead.",
   input: z.object({
     skill: z.string().min(1),
     args: z.string().optional(),
-    file: z.string().optional().describe("Relative to the skill's folder"),
+    file: z.string().optional(),
     offset: z.int().min(0).optional().describe('Characters of the file to skip'),
   }),
   async run({ skill: name, args = '', file, offset = 0 }, target: SkillTarget, context) {
