@@ -6,6 +6,7 @@ const Question = z.object({
   question: z.string().min(1).max(2000),
   options: z
     .array(z.object({ label: z.string().min(1).max(200), description: z.string().max(1000).optional() }))
+    .max(8)
     .optional(),
   multiSelect: z.boolean().optional(),
 });

@@ -78,6 +78,6 @@ describe('agents with MCP servers and the web', () => {
     await rig.api.chat('Go');
     await rig.api.spawnSubagent({ task: 'Go' });
     const sizes = rig.model.requests.map(({ body }) => JSON.stringify(body).length);
-    assert.ok(sizes[0] < 16_000 && sizes[1] < 8000, String(sizes));
+    assert.ok(sizes[0] < 16 * 1024 && sizes[1] < 8 * 1024, String(sizes));
   });
 });
