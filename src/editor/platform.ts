@@ -13,6 +13,7 @@ import { findRipgrep } from '../tools/environment.ts';
 import { bufferStore } from './buffers.ts';
 import { uriOf } from './documents.ts';
 import { glance } from './glance.ts';
+import { askInput } from './mcp-commands.ts';
 import type { Models } from './models.ts';
 
 /** Below this, the prompt and the tools leave no room for a conversation. */
@@ -65,6 +66,7 @@ export function editorPlatform(context: vscode.ExtensionContext, { models, langu
     scripts: { worker: bundle('worker'), copier: bundle('copier'), sandbox: bundle('sandbox') },
     ripgrep: findRipgrep(vscode.env.appRoot),
     glance,
+    askInput,
     warn,
   };
 }

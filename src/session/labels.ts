@@ -24,6 +24,9 @@ export function subjectOf(input: unknown): string {
     'action',
     'query',
     'path',
+    'url',
+    'skill',
+    'name',
     'prompt',
     'message',
   ];
