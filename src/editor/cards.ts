@@ -1,3 +1,4 @@
+import { t } from '../agent/l10n.ts';
 import type { CheckState } from '../checks/checks.ts';
 import type { Host } from '../host/host.ts';
 import { runsByItself } from '../permissions/self-running.ts';
@@ -19,20 +20,20 @@ import { canRetry } from '../teams/pipeline.ts';
 import type { Card, CardAction } from '../webview/protocol.ts';
 
 const MAX_FILES_SHOWN = 6;
-const FATE_LABELS = {
-  accepted: 'Accepted',
-  discarded: 'Discarded',
-  merged: 'Merged into parent',
-  superseded: 'Superseded',
-};
-const KIND_LABELS: Record<TeamKind, string> = {
-  parallel: 'parallel',
-  pipeline: 'pipeline',
-  verify: 'generate and verify',
-  best_of: 'best of',
-  review: 'review',
-  findings: 'verification',
-};
+const fateLabels = (): Record<NonNullable<Run['fate']>, string> => ({
+  accepted: t('Accepted'),
+  discarded: t('Discarded'),
+  merged: t('Merged into parent'),
+  superseded: t('Superseded'),
+});
+const kindLabels = (): Record<TeamKind, string> => ({
+  parallel: t('parallel'),
+  pipeline: t('pipeline'),
+  verify: t('generate and verify'),
+  best_of: t('best of'),
+  review: t('review'),
+  findings: t('verification'),
+});
 
 const CHECK_ACTIONS: Record<CheckState, CardAction[]> = {
   running: ['showCheckLog', 'stopChecks'],
@@ -49,7 +50,7 @@ export function cardOf(host: Host, entry: Entry): Card {
   const own = isTeam(entry) ? teamParts(host, entry) : runParts(host, entry);
   const elsewhere = isActive(entry) && entry.window !== host.lease.id;
   const card = { id, title, status, startedAt, endedAt, anchor, teamId, usage: host.ledger.totalUsage(id), ...own };
-  return elsewhere ? { ...card, detail: 'In another window', actions: [] } : card;
+  return elsewhere ? { ...card, detail: t('In another window'), actions: [] } : card;
 }
 
 type Parts = Pick<
@@ -72,7 +73,7 @@ function runParts({ approvals, ledger, conflicts, checks }: Host, run: Run): Par
   const files = reviewable(run)?.files ?? [];
   const asking = approvals.pending.some((approval) => approval.run?.id === run.id);
   const team = ledger.findTeam(run.origin.parentId ?? '');
-  const best = team?.kind === 'best_of' && team.outcome?.chosenId === run.id ? 'Best' : undefined;
+  const best = team?.kind === 'best_of' && team.outcome?.chosenId === run.id ? t('Best') : undefined;
   const actions: CardAction[] = files.length > 0 ? ['openChanges', 'acceptAll', 'discard'] : [];
   const clashes = files.length > 0 ? conflicts.of(run) : [];
   if (clashes.some(({ withUser }) => withUser)) actions.splice(1, 1, 'openMergeEditor', 'redo', 'acceptAll');
@@ -85,8 +86,8 @@ function runParts({ approvals, ledger, conflicts, checks }: Host, run: Run): Par
   if (wasInterrupted(run)) actions.push('resume');
   if (run.ending?.reason?.includes(NOT_A_REPOSITORY)) actions.push('initRepository');
   return {
-    agent: run.origin.audience ? `${run.agent}, for ${run.origin.audience.identity}` : run.agent,
-    detail: asking ? 'Waiting for your approval' : (run.step ?? run.ending?.reason),
+    agent: run.origin.audience ? t('{0}, for {1}', run.agent, run.origin.audience.identity) : run.agent,
+    detail: asking ? t('Waiting for your approval') : (run.step ?? run.ending?.reason),
     notices: run.notices,
     conflict: conflictOf(clashes),
     caution: cautionOf(files),
@@ -97,33 +98,37 @@ function runParts({ approvals, ledger, conflicts, checks }: Host, run: Run): Par
     fate: isActive(run)
       ? undefined
       : isPartlyAccepted(run)
-        ? 'Partly accepted'
+        ? t('Partly accepted')
         : run.fate
-          ? FATE_LABELS[run.fate]
+          ? fateLabels()[run.fate]
           : wasInterrupted(run)
-            ? 'Interrupted'
+            ? t('Interrupted')
             : best,
     actions: [...actions, 'openTranscript'],
   };
 }
 
 function checkDetailOf(ledger: Ledger, { id, check }: Run, state: CheckState): string {
-  if (!check || state === 'running') return 'On your present files with this proposal merged in';
-  if (state === 'stale') return `They ${check.fault ? 'failed' : 'passed'}, but the files have changed since`;
+  if (!check || state === 'running') return t('On your present files with this proposal merged in');
+  if (state === 'stale')
+    return check.fault
+      ? t('They failed, but the files have changed since')
+      : t('They passed, but the files have changed since');
   const others = check.runs.filter((other) => other !== id).map((other) => `"${ledger.find(other)?.title}"`);
-  return `${check.command}${others.length > 0 ? `, with ${firstFew(others)}` : ''}${check.fault ? `. ${check.fault}` : ''}`;
+  const ran = others.length > 0 ? t('{0}, with {1}', check.command, firstFew(others)) : check.command;
+  return check.fault ? `${ran}. ${check.fault}` : ran;
 }
 
 export function cautionOf(files: { path: string }[]): string | undefined {
   const paths = files.map(({ path }) => path).filter(runsByItself);
-  return paths.length > 0 ? `Changes what runs by itself: ${firstFew(paths)}` : undefined;
+  return paths.length > 0 ? t('Changes what runs by itself: {0}', firstFew(paths)) : undefined;
 }
 
 export function conflictOf(clashes: Clash[]): string | undefined {
   const mine = clashes.filter(({ withUser }) => withUser).map(({ path }) => path);
-  if (mine.length > 0) return `Conflicts with your edits in ${firstFew(mine)}`;
+  if (mine.length > 0) return t('Conflicts with your edits in {0}', firstFew(mine));
   const others = new Set(clashes.flatMap(({ withRuns }) => withRuns.map(({ title }) => `"${title}"`)));
-  return others.size > 0 ? `Conflicts with ${firstFew([...others])}` : undefined;
+  return others.size > 0 ? t('Conflicts with {0}', firstFew([...others])) : undefined;
 }
 
 function teamParts({ ledger, findings }: Host, team: Team): Parts {
@@ -134,10 +139,12 @@ function teamParts({ ledger, findings }: Host, team: Team): Parts {
   if (team.kind === 'best_of' && members.filter(reviewable).length > 1) actions.push('compareAttempts');
   if (team.kind === 'review' && !isActive(team) && findings.unverified(team.id).length > 0)
     actions.push('verifyFindings');
-  const detail = isActive(team) ? `${ended} of ${Math.max(team.size, members.length)} done` : team.outcome?.headline;
+  const detail = isActive(team)
+    ? t('{0} of {1} done', ended, Math.max(team.size, members.length))
+    : team.outcome?.headline;
   return {
     isTeam: true,
-    agent: KIND_LABELS[team.kind],
+    agent: kindLabels()[team.kind],
     detail,
     notices: [],
     files: [],

@@ -1,12 +1,14 @@
 import * as vscode from 'vscode';
 import type { Attachment } from '../agent/events.ts';
-import { submit } from '../host/chat.ts';
+import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
-import { countOf } from '../session/labels.ts';
 import { Listeners } from '../session/listeners.ts';
-import { SLASH_COMMANDS } from '../teams/slash.ts';
+import { sendToChat, serveChat } from './chat-requests.ts';
+import { watchGlances } from './glance.ts';
+import { watchLastEditor } from './last-editor.ts';
 import { Page, type PageParts, type Subject } from './page.ts';
 import { plain } from './platform.ts';
+import { Suggestions } from './suggestions.ts';
 
 export const CHAT_VIEW = 'offshoot.chat';
 
@@ -18,32 +20,35 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
   const { host } = parts;
   let view: vscode.WebviewView | undefined;
   let announced = false;
+  const suggestions = new Suggestions(host);
 
   const showApprovals = (): void => {
     const { pending } = host.approvals;
-    if (view) view.badge = { value: pending.length, tooltip: `${countOf(pending.length, 'approval')} waiting` };
+    if (view) view.badge = { value: pending.length, tooltip: t('Approvals waiting') };
     announced &&= pending.length > 0;
     if (pending.length === 0 || view?.visible || announced) return;
     announced = true;
     const who = pending[0]?.run?.title ?? 'Offshoot';
     void vscode.window
-      .showInformationMessage(plain(`"${who}" is waiting for your approval.`), 'Show')
-      .then((choice) => choice && showChat());
+      .showInformationMessage(plain(t('"{0}" is waiting for your approval.', who)), t('Show'))
+      .then((choice) => (choice ? showChat() : undefined));
   };
 
   const provider: vscode.WebviewViewProvider = {
     resolveWebviewView(resolved) {
       view = resolved;
-      const page = new Page(resolved.webview, parts, () => chatSubject(host));
+      const page = new Page(resolved.webview, parts, () => chatSubject(host, suggestions));
       shown = page;
       opened.notify(page);
+      // The very first chat has no record yet, so its draft would not be found again after a reload.
+      host.ready.then(() => host.chats.list().length === 0 && host.chats.show(host.chats.current.id)).catch(() => {});
       const switching = host.chats.listeners.add(() => page.reload());
       resolved.onDidDispose(() => {
         view = undefined;
         shown = undefined;
         vscode.Disposable.from(page, switching).dispose();
       });
-      resolved.badge = { value: host.approvals.pending.length, tooltip: 'Approvals waiting' };
+      resolved.badge = { value: host.approvals.pending.length, tooltip: t('Approvals waiting') };
     },
   };
   return vscode.Disposable.from(
@@ -51,6 +56,8 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
       webviewOptions: { retainContextWhenHidden: true },
     }),
     host.approvals.listeners.add(showApprovals),
+    watchLastEditor(),
+    watchGlances(host),
   );
 }
 
@@ -62,22 +69,24 @@ export async function showChat(options: { preserveFocus?: boolean } = {}): Promi
 export async function addToChat(text: string, attachment?: Attachment): Promise<void> {
   await showChat();
   const page = shown ?? (await new Promise<Page>((resolve) => opened.add(resolve)));
-  page.add(text, attachment);
+  await page.add(text, attachment);
 }
 
-function chatSubject(host: Host): Subject {
+function chatSubject(host: Host, suggestions: Suggestions): Subject {
   const { chats, platform } = host;
   const conversation = chats.current;
   return {
+    id: conversation.id,
     mode: 'chat',
     transcript: conversation.transcript,
     model: platform.settings().model,
     folders: platform.folders(),
-    slashCommands: SLASH_COMMANDS,
+    steering: conversation.steering().map(({ deliveryId }) => deliveryId),
     owns: ({ conversationId }) => conversationId === conversation.id,
-    send: async (text, attachments) =>
-      void (await (text === undefined ? host.mainAgent.retry(conversation) : submit(host, { text, attachments }))),
+    send: (message, reply) => sendToChat(host, message, reply),
+    retry: () => host.mainAgent.retry(conversation),
     stop: () => conversation.stop(),
+    serve: (request, reply) => serveChat(host, suggestions, request, reply),
   };
 }
 

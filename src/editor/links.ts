@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { statIfPresent } from '../files/store.ts';
 import { uriOf } from './documents.ts';
 import { plain } from './platform.ts';
@@ -15,7 +16,7 @@ export async function openLink(target: string, folders: string[]): Promise<void>
   const uri = /^[\\/]{2}/.test(path) ? undefined : await findFile(path, folders);
   if (!uri) {
     void vscode.window.showInformationMessage(
-      plain(`${path} is not in your files. If a subagent made it, it is in that proposal.`),
+      plain(t('{0} is not in your files. If a subagent made it, it is in that proposal.', path)),
     );
     return;
   }

@@ -3,32 +3,42 @@ import * as vscode from 'vscode';
 import type { Attachment } from '../agent/events.ts';
 import { messageOf } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
+import { compactionPointOf } from '../session/compaction.ts';
 import { withoutSecrets } from '../session/secrets.ts';
-import type { AnyEvent, Transcript } from '../session/transcript.ts';
+import type { Transcript } from '../session/transcript.ts';
 import type { Entry } from '../subagents/ledger.ts';
 import type { Origin } from '../subagents/origin.ts';
-import type { FromPage, PageState, ToPage } from '../webview/protocol.ts';
+import type { ChatRequest, FromPage, PageState, Send, ToPage } from '../webview/protocol.ts';
 import { cardOf } from './cards.ts';
+import { readDraft, saveDraft } from './drafts.ts';
+import { Feed } from './feed.ts';
 import type { ApiKey } from './key.ts';
+import { insertAtCursor } from './last-editor.ts';
 import { openLink } from './links.ts';
 
 const BATCH_MS = 30;
 
+export type Reply = (message: ToPage) => void;
+
 /** What a page shows and acts on: the main agent's conversation, or one run. */
 export interface Subject {
+  id: string;
   mode: PageState['mode'];
   transcript: Transcript;
   model: string;
   /** Where the paths in it lead. */
   folders: string[];
-  slashCommands: PageState['slashCommands'];
   /** Whether a run or team gets a card here. */
   owns(origin: Origin): boolean;
   /** The run whose approvals are shown. Absent for all of them. */
   runId?: string;
-  /** Rejects if the text was not taken. */
-  send(text: string | undefined, attachments?: Attachment[]): Promise<void>;
+  /** The ids of the waiting messages that will be read at the next step. */
+  steering?: (string | undefined)[];
+  /** Rejects if the message was not taken, once it has handed it back. */
+  send(message: Send, reply: Reply): Promise<unknown>;
+  retry(): Promise<unknown>;
   stop(): Promise<void> | void;
+  serve?(request: ChatRequest, reply: Reply): Promise<unknown>;
 }
 
 export interface PageParts {
@@ -40,15 +50,13 @@ export interface PageParts {
 /** Keeps one webview in step with its subject. Nothing is sent until the page says that it is ready. */
 export class Page implements vscode.Disposable {
   readonly #subscriptions: vscode.Disposable[];
-  /** Holding the transcript keeps it, and so its listeners, in memory. */
-  #following: (vscode.Disposable & { transcript: Transcript }) | undefined;
-  #events: AnyEvent[] = [];
+  readonly #ready = new vscode.EventEmitter<void>();
+  /** Absent until the page is ready. */
+  #feed: Feed | undefined;
   readonly #changed = new Set<string>();
-  #reset = false;
-  #ready = false;
-  #lastState = '';
+  /** What the page was last told, so that it is told only of changes. */
+  #told: { id?: string; state?: string; approvals?: string } = {};
   #hasKey = true;
-  readonly #early: ToPage[] = [];
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -61,41 +69,45 @@ export class Page implements vscode.Disposable {
     webview.options = { enableScripts: true, localResourceRoots: [dist] };
     webview.html = htmlFor(webview, dist);
     this.#subscriptions = [
+      this.#ready,
       webview.onDidReceiveMessage((message: FromPage) => this.#receive(message)),
       host.ledger.listeners.add((id) => this.#touch(id)),
       host.approvals.listeners.add((approval) => this.#touch(approval.run?.id)),
       host.findings.listeners.add(({ reviewId }) => this.#touch(reviewId)),
       host.conflicts.listeners.add((id) => this.#touch(id)),
       host.checks.listeners.add((id) => this.#touch(id)),
+      host.jobs.listeners.add(() => this.#touch()),
       key.onDidChange(() => this.#checkKey()),
       vscode.workspace.onDidChangeConfiguration(() => this.#touch()),
     ];
   }
 
-  /** Shows the subject from its start. */
+  /** Shows the subject afresh, as it is now. */
   reload(): void {
-    if (!this.#ready) return;
-    const { transcript } = this.subject();
-    this.#following?.dispose();
-    const following = transcript.listeners.add((event) => {
-      this.#events.push(event);
-      this.#touch();
-    });
-    this.#following = { ...following, transcript };
-    [this.#events, this.#reset, this.#lastState] = [transcript.replay(), true, ''];
-    this.#flush();
+    if (this.#feed) this.#open();
   }
 
-  add(text: string, attachment?: Attachment): void {
-    this.#early.push({ type: 'add', text, attachment });
-    if (this.#ready) this.#post(...this.#early.splice(0));
+  /** Puts text at the caret, and the attachment beside it. */
+  async add(text: string, attachment?: Attachment): Promise<void> {
+    if (!this.#feed) await new Promise((resolve) => this.#ready.event(resolve));
+    this.#post({ type: 'add', text, attachment });
   }
 
   dispose(): void {
-    this.#ready = false;
     clearTimeout(this.#timer);
+    this.#ready.fire();
     vscode.Disposable.from(...this.#subscriptions).dispose();
-    this.#following?.dispose();
+    this.#feed?.dispose();
+    this.#feed = undefined;
+  }
+
+  #open(): void {
+    const { id, transcript } = this.subject();
+    this.#feed?.dispose();
+    this.#feed = new Feed(transcript, ({ type }) => (type === 'rewound' ? this.#open() : this.#touch()));
+    const isOther = id !== this.#told.id;
+    this.#told.id = id;
+    this.#flush(isOther ? { type: 'opened', id, draft: readDraft(this.parts.host.platform, id) } : undefined);
   }
 
   async #checkKey(): Promise<void> {
@@ -105,29 +117,39 @@ export class Page implements vscode.Disposable {
 
   #touch(id?: string): void {
     if (id) this.#changed.add(id);
-    if (this.#ready) this.#timer ??= setTimeout(() => this.#flush(), BATCH_MS);
+    if (this.#feed) this.#timer ??= setTimeout(() => this.#flush(), BATCH_MS);
   }
 
-  #flush(): void {
+  #flush(opening?: ToPage): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
+    if (!this.#feed) return;
     const { host } = this.parts;
-    const { mode, model, slashCommands, owns, runId } = this.subject();
-    const reset = this.#reset;
+    const { mode, model, owns, runId, steering = [] } = this.subject();
+    const log = this.#feed.takeChange();
     // What is above a run shows its progress and cost, and a team's outcome marks its members.
     const around = (id: string): Entry[] => [...host.ledger.lineOf(id), ...host.ledger.childrenOf(id)];
-    const runs = reset
+    const runs = log.reset
       ? [...host.ledger.teams(), ...host.ledger.all()]
       : [...new Set([...this.#changed].flatMap(around))];
-    const messages: ToPage[] = [
-      { type: 'events', reset, events: this.#events },
-      { type: 'cards', reset, cards: runs.filter(({ origin }) => owns(origin)).map((run) => cardOf(host, run)) },
-    ];
+    const cards = runs.filter(({ origin }) => owns(origin)).map((run) => cardOf(host, run));
+    const messages: ToPage[] = [...(opening ? [opening] : []), log, { type: 'cards', reset: log.reset, cards }];
+
+    const settings = host.platform.settings();
+    const state: PageState = {
+      ...this.#feed.progress(steering),
+      mode,
+      model,
+      effort: mode === 'chat' ? settings.effort : undefined,
+      hasKey: this.#hasKey,
+      compactAtTokens: compactionPointOf({ model, limits: settings }),
+      jobs: mode === 'chat' ? host.jobs.running().map(({ id, command }) => withoutSecrets({ id, command })) : [],
+    };
     const approvals = host.approvals.pending.filter(({ run }) => !runId || run?.id === runId);
-    const stamp = JSON.stringify([model, this.#hasKey, approvals.map(({ id }) => id)]);
-    if (stamp !== this.#lastState)
-      messages.push({ type: 'state', state: { mode, model, slashCommands, approvals, hasKey: this.#hasKey } });
-    [this.#events, this.#reset, this.#lastState] = [[], false, stamp];
+    const told = { ...this.#told, state: JSON.stringify(state), approvals: approvals.map(({ id }) => id).join() };
+    if (told.state !== this.#told.state) messages.push({ type: 'state', state });
+    if (told.approvals !== this.#told.approvals) messages.push({ type: 'approvals', approvals });
+    this.#told = told;
     this.#changed.clear();
     this.#post(...messages);
   }
@@ -141,38 +163,50 @@ export class Page implements vscode.Disposable {
       await this.parts.host.ready;
       await this.#handle(message);
     } catch (error) {
-      const reason = withoutSecrets(messageOf(error));
-      const blank = { mode: 'chat', hasKey: true, model: '', approvals: [], slashCommands: [] } satisfies PageState;
-      if (message.type === 'ready') this.#post({ type: 'state', state: { ...blank, fault: reason } });
-      else this.#post({ type: 'unsent', text: message.type === 'send' ? message.text : '', reason });
+      this.#post({ type: message.type === 'ready' ? 'broken' : 'failed', reason: withoutSecrets(messageOf(error)) });
     }
+    if (message.type === 'ready') this.#ready.fire();
   }
 
   async #handle(message: FromPage): Promise<unknown> {
     const { executeCommand } = vscode.commands;
+    const { host } = this.parts;
+    const reply: Reply = (answer) => this.#post(answer);
     switch (message.type) {
       case 'ready':
-        this.#ready = false;
         await this.#checkKey();
-        this.#ready = true;
-        this.reload();
-        return this.#post(...this.#early.splice(0));
+        this.#told = {};
+        reply({ type: 'translations', bundle: vscode.l10n.bundle });
+        return this.#open();
+      case 'earlier':
+        this.#feed?.reachBack();
+        return this.#flush();
+      case 'draft':
+        return saveDraft(host.platform, message.id, message.change);
       case 'send':
-        return this.subject().send(message.text, message.attachments);
+        return this.subject().send(message, reply);
       case 'retry':
-        return this.subject().send(undefined);
+        return this.subject().retry();
       case 'stop':
         return this.subject().stop();
       case 'answer':
-        return this.parts.host.approvals.answer(message.id, message);
+        return host.approvals.answer(message.id, message);
       case 'act':
         return executeCommand(`offshoot.${message.action}`, { id: message.id, path: message.path });
       case 'open':
         return openLink(message.target, this.subject().folders);
+      case 'copy':
+        return vscode.env.clipboard.writeText(message.text);
+      case 'insert':
+        return insertAtCursor(message.text);
       case 'fix':
         if (message.fix === 'settings')
           return executeCommand('workbench.action.openSettings', '@ext:offshoot.offshoot');
         return executeCommand(message.fix === 'key' ? 'offshoot.setApiKey' : 'offshoot.newChat');
+      default:
+        // Steering a message that is already waiting is no event.
+        this.#touch();
+        return this.subject().serve?.(message, reply);
     }
   }
 }
@@ -180,9 +214,9 @@ export class Page implements vscode.Disposable {
 function htmlFor(webview: vscode.Webview, dist: vscode.Uri): string {
   const nonce = randomUUID();
   const url = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
-  const policy = `default-src 'none'; style-src ${webview.cspSource}; font-src ${webview.cspSource}; script-src 'nonce-${nonce}'; form-action 'none'; base-uri 'none'`;
+  const policy = `default-src 'none'; style-src ${webview.cspSource}; font-src ${webview.cspSource}; img-src data:; script-src 'nonce-${nonce}'; form-action 'none'; base-uri 'none'`;
   return `<!doctype html>
-<html lang="en">
+<html lang="${vscode.l10n.bundle ? vscode.env.language : 'en'}">
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${policy}">

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { messageRun } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
@@ -18,14 +19,16 @@ export class TranscriptPanels implements vscode.Disposable {
   /** It can be watched, but only its own people write in it. */
   showConversation(id: string, title: string): void {
     const { transcripts, platform } = this.parts.host;
+    const refuse = (): Promise<never> => Promise.reject(new Refusal(t('This conversation is in a chat app.')));
     this.#show(id, title, () => ({
+      id,
       mode: 'bridge',
       transcript: transcripts.get(id),
       model: platform.settings().model,
       folders: platform.folders(),
-      slashCommands: [],
       owns: ({ conversationId }) => conversationId === id,
-      send: () => Promise.reject(new Refusal('This conversation is in a chat app.')),
+      send: refuse,
+      retry: refuse,
       stop() {},
     }));
   }
@@ -57,14 +60,19 @@ export class TranscriptPanels implements vscode.Disposable {
 function runSubject(host: Host, id: string): Subject {
   const run = host.ledger.get(id);
   return {
+    id,
     mode: 'run',
     runId: id,
     transcript: host.transcripts.get(id),
     model: run.model,
     folders: [workingDirectoryOf(run), run.folder],
-    slashCommands: [],
     owns: ({ parentId }) => parentId === id,
-    send: async (text) => void (await messageRun(host, id, { text: text ?? 'Continue.' })),
+    send: ({ draft }, reply) =>
+      messageRun(host, id, { text: draft.text }).catch((error) => {
+        reply({ type: 'returned', draft });
+        throw error;
+      }),
+    retry: () => messageRun(host, id, { text: 'Continue.' }),
     stop: () => host.supervisor.stop(id),
   };
 }

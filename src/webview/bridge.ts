@@ -1,14 +1,7 @@
-import type { FromPage } from './protocol.ts';
+import { useLayoutEffect } from 'preact/hooks';
+import type { FromPage, ToPage } from './protocol.ts';
 
-interface Saved {
-  draft: string;
-}
-
-declare function acquireVsCodeApi(): {
-  postMessage(message: FromPage): void;
-  getState(): Saved | undefined;
-  setState(state: Saved): void;
-};
+declare function acquireVsCodeApi(): { postMessage(message: FromPage): void };
 
 const editor = acquireVsCodeApi();
 
@@ -16,15 +9,22 @@ export function post(message: FromPage): void {
   editor.postMessage(message);
 }
 
-export function savedDraft(): string {
-  return editor.getState()?.draft ?? '';
+/** Hears each batch of the extension's messages. Gives the way to stop. */
+export function listen(listener: (messages: ToPage[]) => void): () => void {
+  const hear = ({ data }: MessageEvent<ToPage[]>): void => listener(data);
+  window.addEventListener('message', hear);
+  return () => window.removeEventListener('message', hear);
 }
 
-export function saveDraft(draft: string): void {
-  editor.setState({ draft });
+export function useMessages(listener: (message: ToPage) => void): void {
+  useLayoutEffect(() => listen((messages) => messages.forEach(listener)));
 }
 
-/** Enter that is meant for us, and not for an input method that is composing a word. */
+/** The key belongs to an input method that is composing a word. */
+export function isComposing(event: KeyboardEvent): boolean {
+  return event.isComposing || event.keyCode === 229;
+}
+
 export function isSubmit(event: KeyboardEvent): boolean {
-  return event.key === 'Enter' && !event.shiftKey && !event.isComposing && event.keyCode !== 229;
+  return event.key === 'Enter' && !event.shiftKey && !isComposing(event);
 }

@@ -1,34 +1,35 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { t } from '../agent/l10n.ts';
 import { CHECK_LABELS, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
 import { post } from './bridge.ts';
 import { Icon } from './parts.tsx';
 import type { Card, CardAction } from './protocol.ts';
 
-const ACTION_LABELS: Record<CardAction, string> = {
-  openChanges: 'Review',
-  acceptAll: 'Accept',
-  discard: 'Discard',
-  restore: 'Restore',
-  redo: 'Redo on my latest',
-  undoAccept: 'Undo accept',
-  openMergeEditor: 'Merge…',
-  sendComments: 'Send comments',
-  openTerminal: 'Try in a terminal',
-  commitToBranch: 'Commit to a branch',
-  runChecks: 'Run checks',
-  stopChecks: 'Stop',
-  showCheckLog: 'Log',
-  sendBack: 'Send back',
-  stopRun: 'Stop',
-  resume: 'Resume',
-  addBudget: 'Add budget',
-  openTranscript: 'Transcript',
-  initRepository: 'Run git init',
-  retryTeam: 'Retry',
-  compareAttempts: 'Compare',
-  verifyFindings: 'Verify findings',
-};
+const actionLabels = (): Record<CardAction, string> => ({
+  openChanges: t('Review'),
+  acceptAll: t('Accept'),
+  discard: t('Discard'),
+  restore: t('Restore'),
+  redo: t('Redo on my latest'),
+  undoAccept: t('Undo accept'),
+  openMergeEditor: t('Merge…'),
+  sendComments: t('Send comments'),
+  openTerminal: t('Try in a terminal'),
+  commitToBranch: t('Commit to a branch'),
+  runChecks: t('Run checks'),
+  stopChecks: t('Stop'),
+  showCheckLog: t('Log'),
+  sendBack: t('Send back'),
+  stopRun: t('Stop'),
+  resume: t('Resume'),
+  addBudget: t('Add budget'),
+  openTranscript: t('Transcript'),
+  initRepository: t('Run git init'),
+  retryTeam: t('Retry'),
+  compareAttempts: t('Compare'),
+  verifyFindings: t('Verify findings'),
+});
 
 const CHECK_ICONS = { running: 'loading', passed: 'pass', failed: 'error', stale: 'history' };
 /** Never the one to press next. */
@@ -36,14 +37,19 @@ const MINOR: CardAction[] = ['stopRun', 'restore', 'undoAccept'];
 
 export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }): VNode {
   const { id, status, files } = card;
+  const labels = actionLabels();
   const act = (action: CardAction, path?: string): void => post({ type: 'act', action, id, path });
   const link = (action: CardAction): VNode => (
     <button key={action} type="button" class="link" onClick={() => act(action)}>
-      {ACTION_LABELS[action]}
+      {labels[action]}
     </button>
   );
   return (
-    <section class={`card ${status}`} data-run={id} aria-label={`${card.isTeam ? 'Team' : 'Subagent'}: ${card.title}`}>
+    <section
+      class={`card ${status}`}
+      data-run={id}
+      aria-label={card.isTeam ? t('Team: {0}', card.title) : t('Subagent: {0}', card.title)}
+    >
       <header>
         <Icon name={STATUS_ICONS[status]} />
         <strong title={card.title}>{card.title}</strong>
@@ -82,7 +88,7 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
           <span class="minus">−{removed}</span>
         </button>
       ))}
-      {card.fileCount > files.length && <div class="meta">and {card.fileCount - files.length} more</div>}
+      {card.fileCount > files.length && <div class="meta">{t('and {0} more', card.fileCount - files.length)}</div>}
       {card.checks && (
         <div class={`checks ${card.checks.state}`} title={card.checks.detail}>
           <Icon name={CHECK_ICONS[card.checks.state]} />
@@ -97,7 +103,7 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
             const look = i === 0 && !MINOR.includes(action) ? 'primary' : 'secondary';
             return (
               <button key={action} type="button" class={look} onClick={() => act(action)}>
-                {ACTION_LABELS[action]}
+                {labels[action]}
               </button>
             );
           })}

@@ -1,10 +1,12 @@
 import type { VNode } from 'preact';
 import type { Ending } from '../agent/events.ts';
+import { t } from '../agent/l10n.ts';
 import { STATUS_LABELS, subjectOf } from '../session/labels.ts';
-import type { CallItem, Item } from '../session/view.ts';
+import type { CallItem, Item, UserItem } from '../session/view.ts';
 import { post } from './bridge.ts';
+import { Chips } from './chips.tsx';
 import { Markdown } from './markdown.tsx';
-import { Diff, Fold, Icon, visible } from './parts.tsx';
+import { Diff, Fold, Icon, IconButton, Pre, visible } from './parts.tsx';
 
 const CALL_ICONS: Record<CallItem['state'], string> = {
   waiting: 'circle-large',
@@ -12,23 +14,37 @@ const CALL_ICONS: Record<CallItem['state'], string> = {
   done: 'check',
   failed: 'error',
 };
-const FIX_LABELS: Record<NonNullable<Ending['fix']>, string> = {
-  key: 'Set API key',
-  settings: 'Open settings',
-  'new-chat': 'New chat',
-};
+const callStates = (): Record<CallItem['state'], string> => ({
+  waiting: t('Waiting'),
+  running: t('Running'),
+  done: t('Done'),
+  failed: t('Failed'),
+});
+const fixLabels = (): Record<NonNullable<Ending['fix']>, string> => ({
+  key: t('Set API key'),
+  settings: t('Open settings'),
+  'new-chat': t('New chat'),
+});
 
-/** `canAct` is for the last item of an idle chat: only there do an ending's buttons mean anything. */
-export function ItemView({ item, canAct }: { item: Item; canAct: boolean }): VNode {
+export interface ItemProps {
+  item: Item;
+  /** Its buttons mean something now: the chat is idle and, for an ending, nothing has come after it. */
+  canAct: boolean;
+  isStreaming: boolean;
+}
+
+export function ItemView({ item, canAct, isStreaming }: ItemProps): VNode {
   switch (item.kind) {
     case 'user':
-      return <div class="user">{item.text}</div>;
+      return <UserMessage item={item} canEdit={canAct} />;
     case 'text':
-      return <Markdown text={item.text} />;
+      return <Markdown text={item.text} isStreaming={isStreaming} />;
     case 'thinking':
-      return <Thinking text={item.text} />;
+      return <Thinking text={item.text} isStreaming={isStreaming} />;
     case 'note':
-      return <Note title={item.title} text={item.text} />;
+      return <Note icon="mail" title={item.title} text={item.text} />;
+    case 'compacted':
+      return <Note icon="fold" title={t('Compacted into a summary')} text={item.text} />;
     case 'call':
       return <Call item={item} />;
     case 'ending':
@@ -36,16 +52,36 @@ export function ItemView({ item, canAct }: { item: Item; canAct: boolean }): VNo
   }
 }
 
-/** Current models narrate their work in their thinking, so its first line is always in view. */
-export function Thinking({ text }: { text: string }): VNode {
-  const gist = text.trim().slice(0, 200).split('\n')[0]?.replaceAll('**', '');
-  return <Fold class="thinking" summary={<span class="subject">{gist}</span>} body={() => <Markdown text={text} />} />;
+function UserMessage({
+  item: { index, text, attachments = [], images = [] },
+  canEdit,
+}: {
+  item: UserItem;
+  canEdit: boolean;
+}): VNode {
+  return (
+    <div class="user">
+      <h2 class="unseen">{t('You said:')}</h2>
+      <div class="words" tabIndex={text.length > 300 || text.split('\n').length > 12 ? 0 : undefined}>
+        {text}
+      </div>
+      <Chips attachments={attachments} images={images} />
+      {canEdit && <IconButton icon="edit" label={t('Edit and rewind')} onClick={() => post({ type: 'edit', index })} />}
+    </div>
+  );
 }
 
-function Note({ title, text }: { title: string; text: string }): VNode {
+/** Current models narrate their work in their thinking, so its first line is always in view. */
+function Thinking({ text, isStreaming }: { text: string; isStreaming: boolean }): VNode {
+  const gist = text.trim().slice(0, 200).split('\n')[0]?.replaceAll('**', '');
+  const body = (): VNode => <Markdown text={text} isStreaming={isStreaming} />;
+  return <Fold class="thinking" summary={<span class="subject">{gist}</span>} body={body} />;
+}
+
+function Note({ icon, title, text }: { icon: string; title: string; text: string }): VNode {
   const summary = (
     <>
-      <Icon name="mail" />
+      <Icon name={icon} />
       <span class="subject">{title}</span>
     </>
   );
@@ -59,13 +95,10 @@ function Call({ item }: { item: CallItem }): VNode {
     <>
       <Icon name={CALL_ICONS[item.state]} />
       <span class="name">{item.name}</span>
-      {typeof path === 'string' ? (
-        <a class="subject" href="#open" data-target={path} title={path}>
-          {subject}
-        </a>
-      ) : (
-        <span class="subject">{subject}</span>
-      )}
+      <span class="subject" title={subject}>
+        {subject}
+      </span>
+      <span class="unseen">{callStates()[item.state]}</span>
     </>
   );
   const body = (): VNode =>
@@ -73,11 +106,22 @@ function Call({ item }: { item: CallItem }): VNode {
       <Diff text={item.diff} />
     ) : (
       <>
-        <pre>{typeof command === 'string' ? `$ ${visible(command)}` : JSON.stringify(item.input, null, 2)}</pre>
-        {item.result && <pre class="result">{item.result}</pre>}
+        <Pre>{typeof command === 'string' ? `$ ${visible(command)}` : JSON.stringify(item.input, null, 2)}</Pre>
+        {item.result && <Pre class="result">{item.result}</Pre>}
       </>
     );
-  return <Fold class={`call ${item.state}`} summary={summary} body={body} />;
+  return (
+    <div class="step">
+      <Fold class={`call ${item.state}`} summary={summary} body={body} />
+      {typeof path === 'string' && (
+        <IconButton
+          icon="go-to-file"
+          label={t('Open {0}', path)}
+          onClick={() => post({ type: 'open', target: path })}
+        />
+      )}
+    </div>
+  );
 }
 
 function EndingView({ ending: { status, reason, fix }, canAct }: { ending: Ending; canAct: boolean }): VNode {
@@ -91,11 +135,11 @@ function EndingView({ ending: { status, reason, fix }, canAct }: { ending: Endin
         <div class="actions">
           {fix && (
             <button type="button" class="primary" onClick={() => post({ type: 'fix', fix })}>
-              {FIX_LABELS[fix]}
+              {fixLabels()[fix]}
             </button>
           )}
           <button type="button" class="secondary" onClick={() => post({ type: 'retry' })}>
-            {status === 'failed' ? 'Try again' : 'Continue'}
+            {status === 'failed' ? t('Try again') : t('Continue')}
           </button>
         </div>
       )}

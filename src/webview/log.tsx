@@ -1,79 +1,121 @@
-import { Fragment, type VNode } from 'preact';
-import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import type { VNode } from 'preact';
+import { useLayoutEffect, useMemo } from 'preact/hooks';
+import { t } from '../agent/l10n.ts';
 import type { Item, View } from '../session/view.ts';
 import { post } from './bridge.ts';
 import { RunCard } from './card.tsx';
-import { ItemView, Thinking } from './items.tsx';
-import { Markdown } from './markdown.tsx';
-import { Icon } from './parts.tsx';
+import { type ItemProps, ItemView } from './items.tsx';
+import { Icon, IconButton } from './parts.tsx';
 import type { Card, PageState } from './protocol.ts';
+import { useWindow } from './window.ts';
 
-/** A long chat draws only its end, until the user asks for more. */
-const PAGE_ITEMS = 200;
-const NEAR_END_PX = 40;
+/** What the page has of the conversation. There are no items before `first`. */
+export interface Held {
+  items: Item[];
+  first: number;
+  streamed: View['draft'];
+}
 
-export function Log({ view, cards, state }: { view: View; cards: Card[]; state: PageState }): VNode {
-  const [shown, setShown] = useState(PAGE_ITEMS);
-  const element = useRef<HTMLDivElement>(null);
-  const following = useRef(true);
-  useLayoutEffect(() => {
-    if (following.current) element.current?.scrollTo({ top: element.current.scrollHeight });
-  });
-  const { items, draft, running, retrying } = view;
-  const first = Math.max(items.length - shown, 0);
-  const busy = running && !draft.text && view.openCalls.size === 0;
+interface Props {
+  held: Held;
+  cards: Card[];
+  state: PageState;
+  rewindTo?: number;
+}
+
+export function Log({ held: { items, first, streamed }, cards, state, rewindTo }: Props): VNode {
+  // The streaming reply is drawn where it will land, so that its finished blocks stay as they are.
+  const live = (['thinking', 'text'] as const).flatMap((kind): Item[] =>
+    streamed[kind].trim() ? [{ kind, text: streamed[kind] }] : [],
+  );
+  const count = items.length + live.length;
+  const { element, from, to, isFollowing, onScroll, slide, follow } = useWindow(first, count);
+  const rows = [...items.slice(from, to), ...live.slice(0, Math.max(to - items.length, 0))];
+  const { running, retrying, mode } = state;
+  const edited =
+    rewindTo === undefined ? count : items.findLastIndex((item) => item?.kind === 'user' && item.index === rewindTo);
+  const last = items.at(-1);
+  // What the user has just sent is brought into view.
+  useLayoutEffect(() => void (last?.kind === 'user' && follow()), [last?.kind === 'user' && last.index]);
 
   return (
-    <div
-      class="log"
-      role="log"
-      aria-busy={running}
-      ref={element}
-      onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
-        following.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PX;
-      }}
-    >
-      {items.length === 0 && state.mode === 'chat' && state.hasKey && <Welcome />}
-      {first > 0 && (
-        <button type="button" class="link" onClick={() => setShown(shown + PAGE_ITEMS)}>
-          Show earlier messages
-        </button>
-      )}
-      {items.slice(first).map((item, i) => {
-        const own = cards.filter(({ anchor }) => anchor && 'id' in item && anchor === item.id);
-        return (
-          <Fragment key={first + i}>
-            {own.length === 0 && <StillItem item={item} canAct={!running && first + i === items.length - 1} />}
-            {own.map((card) => (
-              <RunCard key={card.id} card={card} members={cards.filter(({ teamId }) => teamId === card.id)} />
-            ))}
-          </Fragment>
-        );
-      })}
-      {draft.thinking && <Thinking text={draft.thinking} />}
-      {draft.text && <Markdown text={draft.text} />}
-      {busy && (
-        <p class="working">
-          <Icon name="loading" />
-          <span>{retrying ? `${retrying.reason} Trying again (${retrying.attempt + 1})…` : 'Working…'}</span>
-        </p>
-      )}
-      {!state.hasKey && <NoKey />}
+    <div class="scroller">
+      <div
+        class="log"
+        role="log"
+        aria-live="off"
+        aria-label={t('Conversation')}
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+        tabIndex={0}
+        ref={element}
+        onScroll={onScroll}
+      >
+        {count === 0 && mode === 'chat' && state.hasKey && <Welcome />}
+        {from > 0 && (
+          <button type="button" class="link" onClick={() => slide(-1)}>
+            {t('Show earlier messages')}
+          </button>
+        )}
+        {rows.map((item, offset) => {
+          const at = from + offset;
+          const own = 'id' in item && item.id ? cards.filter(({ anchor }) => anchor === item.id) : [];
+          return (
+            <div key={at} class={at >= edited ? 'row undone' : 'row'} data-at={at}>
+              {own.length === 0 && (
+                <StillItem
+                  item={item}
+                  isStreaming={at >= items.length}
+                  canAct={item.kind === 'user' ? !running && mode === 'chat' : !running && at === count - 1}
+                />
+              )}
+              {own.map((card) => (
+                <RunCard key={card.id} card={card} members={cards.filter(({ teamId }) => teamId === card.id)} />
+              ))}
+            </div>
+          );
+        })}
+        {to < count && (
+          <button type="button" class="link" onClick={() => slide(1)}>
+            {t('Show later messages')}
+          </button>
+        )}
+        {to === count && running && !streamed.text && !state.hasOpenCalls && (
+          <p class="working">
+            <Icon name="loading" />
+            <span>
+              {retrying
+                ? t('{0} Trying again ({1})…', retrying.reason, retrying.attempt + 1)
+                : state.isCompacting
+                  ? t('Compacting the conversation…')
+                  : t('Working…')}
+            </span>
+          </p>
+        )}
+        {to === count && !running && state.hasPlan && mode === 'chat' && (
+          <div class="actions">
+            <button type="button" class="primary" onClick={() => post({ type: 'carryOut' })}>
+              {t('Carry out the plan')}
+            </button>
+          </div>
+        )}
+        {!state.hasKey && <NoKey />}
+      </div>
+      {!isFollowing && <IconButton icon="arrow-down" label={t('Jump to the latest')} onClick={follow} />}
     </div>
   );
 }
 
 /** Drawn again only when the item itself is replaced. */
-function StillItem({ item, canAct }: { item: Item; canAct: boolean }): VNode {
-  return useMemo(() => <ItemView item={item} canAct={canAct} />, [item, canAct]);
+function StillItem({ item, canAct, isStreaming }: ItemProps): VNode {
+  return useMemo(() => <ItemView item={item} canAct={canAct} isStreaming={isStreaming} />, [item, canAct, isStreaming]);
 }
 
 function Welcome(): VNode {
   return (
     <div class="welcome">
       <Icon name="git-branch" />
-      <p>Ask for a change, and keep typing.</p>
-      <p class="meta">Subagents work on a copy of what you see now. Their changes wait until you accept them.</p>
+      <p>{t('Ask for a change, and keep typing.')}</p>
+      <p class="meta">{t('Subagents work on a copy of what you see now. Their changes wait until you accept them.')}</p>
     </div>
   );
 }
@@ -82,13 +124,17 @@ function NoKey(): VNode {
   return (
     <div class="welcome">
       <Icon name="key" />
-      <p>Offshoot needs an API key.</p>
+      <p>{t('Offshoot needs an API key.')}</p>
       <button type="button" class="primary" onClick={() => post({ type: 'fix', fix: 'key' })}>
-        Set API key
+        {t('Set API key')}
+      </button>
+      <button type="button" class="link" onClick={() => post({ type: 'pickModel' })}>
+        {t("Or use one of the editor's own models")}
       </button>
       <p class="meta">
-        It is kept in the editor's secret storage. Or start the editor with <code>ANTHROPIC_API_KEY</code> set. For a
-        gateway, also set <code>offshoot.baseUrl</code>.
+        {t(
+          "The key is kept in the editor's secret storage. Or start the editor with ANTHROPIC_API_KEY set. For a gateway, also set offshoot.baseUrl.",
+        )}
       </p>
     </div>
   );

@@ -1,25 +1,57 @@
 import { render } from 'preact';
-import { applyToView, emptyView } from '../session/view.ts';
-import { ApprovalView } from './approval.tsx';
-import { post } from './bridge.ts';
+import { useTranslations as setTranslations, t } from '../agent/l10n.ts';
+import type { Approval } from '../session/approvals.ts';
+import { STATUS_LABELS } from '../session/labels.ts';
+import { announce, keepFocus } from './access.ts';
+import { ApprovalView, headlineOf } from './approval.tsx';
+import { isComposing, listen, post } from './bridge.ts';
 import { Composer } from './composer.tsx';
-import { Log } from './log.tsx';
-import { followLinks } from './markdown.tsx';
-import type { Card, PageState, ToPage } from './protocol.ts';
+import { type Held, Log } from './log.tsx';
+import { followClicks } from './markdown.tsx';
+import type { Card, Draft, LogChange, PageState, ToPage } from './protocol.ts';
+import { QuestionView } from './question.tsx';
+import { Shelf } from './shelf.tsx';
 
 const root = document.getElementById('root') as HTMLElement;
 const cards = new Map<string, Card>();
-let view = emptyView();
+let held: Held = { items: [], first: 0, streamed: { thinking: '', text: '' } };
 let state: PageState | undefined;
-let unsent: { text: string; reason: string } | undefined;
+let approvals: Approval[] = [];
+let opened: { id: string; draft: Draft } | undefined;
+let broken: string | undefined;
+/** The message that is being edited. */
+let rewindTo: number | undefined;
 /** Changes with the conversation, so that what was unfolded in one is not unfolded in the next. */
 let generation = 0;
 
+function applyChange({ reset, first, count, items: changed, streamed }: LogChange): void {
+  const items = reset ? [] : held.items;
+  if (reset) generation++;
+  for (const [at, item] of changed) {
+    const isNews = !reset && at >= held.first;
+    if (isNews && item.kind === 'text') announce(item.text.replace(/^#+ |\*\*|`/gm, ''));
+    if (isNews && item.kind === 'ending' && item.ending.status !== 'failed')
+      announce(item.ending.reason ?? STATUS_LABELS[item.ending.status]);
+    items[at] = item;
+  }
+  items.length = count;
+  const { thinking, text } = streamed.isNew ? { thinking: '', text: '' } : held.streamed;
+  held = { items, first, streamed: { thinking: thinking + streamed.thinking, text: text + streamed.text } };
+}
+
 function receive(message: ToPage): void {
   switch (message.type) {
-    case 'events':
-      if (message.reset) [view, generation] = [emptyView(), generation + 1];
-      for (const event of message.events) applyToView(view, event);
+    case 'translations':
+      setTranslations(message.bundle);
+      break;
+    case 'broken':
+      broken = message.reason;
+      break;
+    case 'opened':
+      [opened, rewindTo] = [message, undefined];
+      break;
+    case 'log':
+      applyChange(message);
       break;
     case 'cards':
       if (message.reset) cards.clear();
@@ -28,32 +60,57 @@ function receive(message: ToPage): void {
     case 'state':
       state = message.state;
       break;
-    case 'unsent':
-      unsent = message;
+    case 'approvals': {
+      const [next] = message.approvals;
+      if (next && next.id !== approvals[0]?.id) announce(headlineOf(next).join(' '));
+      approvals = message.approvals;
       break;
+    }
   }
 }
 
-function draw(): void {
-  if (!state) return;
-  const [approval, ...waiting] = state.approvals;
-  const page = state.fault ? (
-    <p class="fault" role="alert">
-      {state.fault}
-    </p>
-  ) : (
-    <main data-mode={state.mode}>
-      <Log key={generation} view={view} cards={[...cards.values()]} state={state} />
-      {approval && <ApprovalView key={approval.id} approval={approval} waiting={waiting.length} />}
-      {state.mode !== 'bridge' && <Composer state={state} view={view} unsent={unsent} />}
-    </main>
-  );
-  render(page, root);
+function showRewind(index: number | undefined): void {
+  rewindTo = index;
+  draw();
 }
 
-window.addEventListener('message', ({ data }: MessageEvent<ToPage[]>) => {
-  for (const message of data) receive(message);
+function draw(): void {
+  if (broken)
+    render(
+      <p class="fault" role="alert">
+        {broken}
+      </p>,
+      root,
+    );
+  if (broken || !state || !opened) return;
+  const [approval] = approvals;
+  const waiting = approvals.length - 1;
+  render(
+    <main data-mode={state.mode} aria-label={t('Chat')}>
+      <Log key={generation} held={held} cards={[...cards.values()]} state={state} rewindTo={rewindTo} />
+      <Shelf state={state} />
+      {approval &&
+        (approval.action.kind === 'question' ? (
+          <QuestionView key={approval.id} approval={approval} question={approval.action} />
+        ) : (
+          <ApprovalView key={approval.id} approval={approval} waiting={waiting} />
+        ))}
+      {state.mode !== 'bridge' && (
+        <Composer key={opened.id} id={opened.id} saved={opened.draft} state={state} onRewindTo={showRewind} />
+      )}
+    </main>,
+    root,
+  );
+}
+
+listen((messages) => {
+  for (const message of messages) receive(message);
   draw();
 });
-root.addEventListener('click', followLinks);
+root.addEventListener('click', followClicks);
+document.addEventListener('keydown', (event) => {
+  if (event.key === 'Escape' && !event.defaultPrevented && !event.repeat && !isComposing(event) && state?.running)
+    post({ type: 'stop' });
+});
+keepFocus(root);
 post({ type: 'ready' });

@@ -1,11 +1,38 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { t } from '../agent/l10n.ts';
 
 const PAGE_LINES = 1000;
 
 export function Icon({ name }: { name: string }): VNode {
   return (
     <span class={`codicon codicon-${name}${name === 'loading' ? ' codicon-modifier-spin' : ''}`} aria-hidden="true" />
+  );
+}
+
+/** `hint` is its tooltip, where that says more than its name. */
+export function IconButton(props: {
+  icon: string;
+  label: string;
+  hint?: string;
+  disabled?: boolean;
+  onClick(): void;
+}): VNode {
+  const { icon, label, hint = label, disabled, onClick } = props;
+  return (
+    <button type="button" class="icon" aria-label={label} title={hint} disabled={disabled} onClick={onClick}>
+      <Icon name={icon} />
+    </button>
+  );
+}
+
+/** Text as it is, which the keyboard can scroll. */
+export function Pre({ children, ...rest }: { children: string; class?: string; title?: string }): VNode {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+    <pre tabIndex={0} {...rest}>
+      {children}
+    </pre>
   );
 }
 
@@ -34,7 +61,8 @@ export function Diff({ text }: { text: string }): VNode {
   const lines = text.replace(/\r?\n$/, '').split(/\r?\n/);
   const kinds: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'place', d: 'place' };
   return (
-    <div class="diff">
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+    <div class="diff" tabIndex={0}>
       {lines.slice(0, shown).map((line, i) => (
         <div key={i} class={kinds[line[0] ?? '']}>
           {visible(line)}
@@ -42,7 +70,7 @@ export function Diff({ text }: { text: string }): VNode {
       ))}
       {lines.length > shown && (
         <button type="button" class="link" onClick={() => setShown(shown + PAGE_LINES)}>
-          {lines.length - shown} more lines
+          {t('{0} more lines', lines.length - shown)}
         </button>
       )}
     </div>

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import axe from 'axe-core';
 import { DUMMY_KEY, startStandIn } from '../stand-in/index.js';
 import { openWorkbench } from './workbench.js';
 
@@ -17,7 +18,19 @@ export async function openSidebar({ folder, script, settings, env = { ANTHROPIC_
     },
     async send(text) {
       await ui.chat.getByLabel('Message').fill(text);
-      await ui.chat.getByRole('button', { name: 'Send' }).click();
+      await ui.chat.getByRole('button', { name: 'Send', exact: true }).click();
+    },
+    /** Fails if axe finds anything serious or critical in the chat as it is now. */
+    async checkAccess() {
+      if (!(await ui.chat.evaluate(() => 'axe' in window))) await ui.chat.evaluate(axe.source);
+      const { violations } = await ui.chat.evaluate(() => window.axe.run({ resultTypes: ['violations'] }));
+      const grave = violations.filter(({ impact }) => ['serious', 'critical'].includes(impact));
+      assert.deepEqual(
+        grave.flatMap(({ id, nodes }) =>
+          nodes.map(({ target, failureSummary }) => `${id} at ${target}: ${failureSummary}`),
+        ),
+        [],
+      );
     },
     async typeAtEnd(path, text) {
       await wb.openFile(path);

@@ -49,11 +49,13 @@ describe('the chat view', () => {
   it('says how to set a key, then that it is wrong, and goes on with the right one', async () => {
     await ui.chat.getByText('Offshoot needs an API key.').waitFor();
     await ui.screenshot('chat-no-key');
+    await ui.checkAccess();
     await enterKey('sk-wrong-key');
     await ui.chat.getByText('Ask for a change, and keep typing.').waitFor();
     await ui.send('Hi');
     await ui.chat.getByRole('alert').getByText('did not accept the API key').waitFor();
     await ui.screenshot('chat-bad-key');
+    await ui.checkAccess();
     await enterKey(DUMMY_KEY);
     await ui.page.locator('.quick-input-widget').waitFor({ state: 'hidden' });
     await button('Try again').click();
@@ -70,6 +72,7 @@ describe('the chat view', () => {
       await ui.setSettings({ 'workbench.colorTheme': theme });
       await ui.chat.locator(`body.vscode-${kind}`).waitFor();
       await ui.screenshot(`chat-${kind}`);
+      await ui.checkAccess();
     }
     assert.match(readFileSync(join(folder, 'src/a.js'), 'utf8'), /"0.2"/);
     await button('Allow').click();
@@ -132,6 +135,7 @@ describe('the chat view', () => {
     await ui.send('Go');
     await ui.card('Add a file').getByText('is not a git repository').waitFor();
     await ui.screenshot('chat-no-repository');
+    await ui.checkAccess();
     await button('Run git init').click();
     await ui.page.locator('.monaco-dialog-box').getByRole('button', { name: 'Run git init' }).click();
     await ui.card('Add a file').getByText('has no commits yet').waitFor();
