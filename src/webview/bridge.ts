@@ -1,4 +1,4 @@
-import { useLayoutEffect } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { FromPage, ToPage } from './protocol.ts';
 
 declare function acquireVsCodeApi(): { postMessage(message: FromPage): void };
@@ -17,7 +17,9 @@ export function listen(listener: (messages: ToPage[]) => void): () => void {
 }
 
 export function useMessages(listener: (message: ToPage) => void): void {
-  useLayoutEffect(() => listen((messages) => messages.forEach(listener)));
+  const latest = useRef(listener);
+  latest.current = listener;
+  useLayoutEffect(() => listen((messages) => messages.forEach(latest.current)), []);
 }
 
 /** The key belongs to an input method that is composing a word. */
