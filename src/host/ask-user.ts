@@ -14,8 +14,7 @@ const Question = z.object({
 export const askUser = defineTool({
   name: 'AskUserQuestion',
   effect: 'write',
-  description:
-    'Ask the user to decide what only they can, and wait. They may pick an option or answer in their own words.',
+  description: 'Ask the user to decide what only they can, and wait for the answer.',
   input: z.object({ questions: z.array(Question).min(1).max(4) }),
   async run({ questions }, approvals: Approvals, { signal }) {
     const answers: string[] = [];

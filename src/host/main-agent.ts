@@ -161,6 +161,7 @@ export class MainAgent {
     }
     const mail = (): Letter[] => (isLookingBack ? [] : this.#mail(conversation, guest));
     const steering = (): InputEvent[] => (isLookingBack ? [] : conversation.steering());
+    await desk.announce();
     await desk.update();
     for (const event of [...mail().map(inputOf), ...(input ? [input] : [])]) transcript.emit(event);
 
