@@ -3,6 +3,7 @@ import * as vscode from 'vscode';
 import type { Attachment } from '../agent/events.ts';
 import { messageOf } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
+import { effortFor } from '../models/catalog.ts';
 import { compactionPointOf } from '../session/compaction.ts';
 import { withoutSecrets } from '../session/secrets.ts';
 import type { Transcript } from '../session/transcript.ts';
@@ -140,7 +141,7 @@ export class Page implements vscode.Disposable {
       ...this.#feed.progress(steering),
       mode,
       model,
-      effort: mode === 'chat' ? settings.effort : undefined,
+      effort: mode === 'chat' ? effortFor(settings.model, settings.effort) : undefined,
       hasKey: this.#hasKey,
       compactAtTokens: compactionPointOf({ model, limits: settings }),
       jobs: mode === 'chat' ? host.jobs.running().map(({ id, command }) => withoutSecrets({ id, command })) : [],
