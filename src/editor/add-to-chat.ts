@@ -31,14 +31,16 @@ function mentionOf({ platform, agents }: Host, uri: vscode.Uri): string {
   return /^[\p{L}\p{N}_./-]*[\p{L}\p{N}_]$/u.test(name) ? `@${name}` : `@"${name}"`;
 }
 
-/** The stable API gives a terminal's selection only by way of the clipboard. */
-export async function addTerminalSelectionToChat(): Promise<void> {
+/** Its selection, which the stable API gives only by way of the clipboard, or else its last commands. */
+export async function addTerminalToChat(): Promise<void> {
   const { clipboard } = vscode.env;
   const held = await clipboard.readText();
-  await clipboard.writeText('');
+  // With no text there, it may hold a picture, which could not be put back.
+  if (held) await clipboard.writeText('');
   await vscode.commands.executeCommand('workbench.action.terminal.copySelection');
   const text = await clipboard.readText();
-  await clipboard.writeText(held);
-  if (!text.trim()) throw new Refusal(t('No text is selected in the terminal.'));
-  await addToChat('', { label: t('Terminal selection'), text });
+  if (held || text) await clipboard.writeText(held);
+  await (text.trim()
+    ? addToChat('', { label: t('Terminal selection'), text: text.trimEnd() })
+    : addToChat('@terminal '));
 }

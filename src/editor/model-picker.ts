@@ -98,8 +98,7 @@ function rowOf({ id, name, contextTokens }: ListedModel, current: string): Row {
   ];
   return {
     id,
-    label: name,
-    iconPath: new vscode.ThemeIcon(id === current ? 'check' : 'blank'),
+    label: id === current ? `${name} $(check)` : name,
     description: name === id ? undefined : id,
     detail: detail.filter(Boolean).join(' · '),
   };
@@ -118,8 +117,7 @@ async function askForEffort(model: string, efforts: readonly Effort[], current?:
   const present = current && efforts.includes(current) ? current : 'default';
   const rows = [...new Set([present, 'default', ...efforts] as const)].map((id) => ({
     id,
-    label: labels[id],
-    iconPath: new vscode.ThemeIcon(id === present ? 'check' : 'blank'),
+    label: id === present ? `${labels[id]} $(check)` : labels[id],
   }));
   const picked = await vscode.window.showQuickPick(rows, {
     title: t('Offshoot: Effort for {0}', model),

@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
+import { Refusal } from '../agent/refusal.ts';
 import { isInside, realPath, shortPath } from '../files/paths.ts';
 import { userCaller } from '../host/chat.ts';
 import type { Host } from '../host/host.ts';
@@ -28,9 +29,12 @@ export function registerQuickFix({ platform }: Host): vscode.Disposable {
   });
 }
 
-export function fixDiagnostics(host: Host, uri: vscode.Uri, diagnostics: vscode.Diagnostic[]): void {
+export async function fixDiagnostics(host: Host, uri: vscode.Uri, diagnostics: vscode.Diagnostic[]): Promise<void> {
   const path = realPath(uri.fsPath);
   const folder = workspaceFolderOf(host.platform, path);
+  // A message may quote its file.
+  if ([path, uri.fsPath].map(await host.rulebook.guardIn(folder)).includes('deny'))
+    throw new Refusal(t('A deny rule keeps agents from reading {0}.', shortPath(folder, path)));
   const rows = diagnostics.map((diagnostic) => {
     const { line, character } = diagnostic.range.start;
     const source = sourceOf(diagnostic);

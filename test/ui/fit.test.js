@@ -18,7 +18,7 @@ const FILES = {
 describe('a day in the editor, starting with no key', () => {
   const folder = makeRepository(FILES);
   const read = (path) => readFileSync(join(folder, path), 'utf8');
-  const [fixing, burst] = [gate(), gate()];
+  const [fixing, burst, editing] = [gate(), gate(), gate()];
   const edit = (file_path, old_string, new_string) => [call('Edit', { file_path, old_string, new_string })];
   const background = (prompt) => call('Agent', { description: prompt, prompt, run_in_background: true });
   const script = parts({
@@ -30,7 +30,7 @@ describe('a day in the editor, starting with no key', () => {
     'broken.json:1:10': [() => fixing.then(() => edit('broken.json', '1 "b"', '1, "b"')), 'Added the comma.'],
     Count: [() => burst.then(() => 'Counted.')],
     'Start two': [[background('Count sheep'), background('Count goats')], 'Started.', 'Noted.', 'Noted.'],
-    'Edit it': [edit('price.txt', 'five', 'six'), 'Edited.'],
+    'Edit it': [edit('price.txt', 'five', 'six'), () => editing.then(() => 'Edited.')],
   });
   let provider, endpoint, ui, page, chat;
   const status = () => page.locator('.statusbar-item[id$="offshoot.status"]');
@@ -123,12 +123,13 @@ describe('a day in the editor, starting with no key', () => {
     await ui.contextMenu(page.locator('.explorer-item', { hasText: 'my notes.txt' }), 'Add to Chat');
     await holds('@"my notes.txt"');
     await ui.openFile('price.txt');
-    await page.keyboard.press('Control+A');
+    const word = page.locator('.editor-instance .view-line span span', { hasText: 'five' });
+    await word.dblclick();
     await ui.contextMenu(page.locator('.tab.active'), 'Add to Chat');
     await holds('@price.txt');
-    await ui.contextMenu(page.locator('.editor-instance .view-line span', { hasText: 'five' }).first(), 'Add to Chat');
+    await ui.contextMenu(word, 'Add to Chat');
     await chat
-      .locator('form')
+      .locator('.box')
       .getByText(/^price\.txt/)
       .waitFor();
 
@@ -137,14 +138,25 @@ describe('a day in the editor, starting with no key', () => {
     await page.locator('.terminal-wrapper.active .xterm.focus').waitFor();
     await page.keyboard.type('echo $((6 * 7))apples\n');
     await page.locator('.terminal-command-decoration.codicon-terminal-decoration-success').first().waitFor();
+    await ui.contextMenu(terminal, 'Add to Chat');
+    await holds('@terminal');
     await ui.command('Terminal: Select All');
     await ui.contextMenu(terminal, 'Add to Chat');
     await chat.getByText('Terminal selection').waitFor();
+    await box().evaluate(async (input) => {
+      const canvas = new OffscreenCanvas(8, 8);
+      canvas.getContext('2d').fillRect(0, 0, 8, 8);
+      const clipboardData = new DataTransfer();
+      clipboardData.items.add(new File([await canvas.convertToBlob()], 'a.png', { type: 'image/png' }));
+      input.dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true }));
+    });
+    await chat.locator('.box img').waitFor();
     await ui.screenshot('fit-3-add-to-chat');
     provider.script = () => 'Seen.';
     await box().press('Enter');
     await chat.getByText('Seen.').waitFor();
-    assert.match(provider.requests.at(-1).last, /five.*42apples.*Remember the milk/s);
+    assert.match(provider.requests.at(-1).last, /picture was left out.*five.*42apples.*Remember the milk/s);
+    await toasts().getByText('cannot be sent pictures').waitFor();
     provider.script = script;
   });
 
@@ -163,6 +175,11 @@ describe('a day in the editor, starting with no key', () => {
     await status().getByText('Waiting for you').waitFor();
     await ui.screenshot('fit-4-waiting');
     await chat.getByRole('button', { name: 'Allow', exact: true }).click();
+    await hideChat();
+    await status().getByText('Working').waitFor();
+    editing.open();
+    await toasts().getByText('"Edit it" is done.').waitFor();
+    await toasts().getByRole('button', { name: 'Show', exact: true }).click();
     await chat.getByText('Edited.').waitFor();
   });
 
@@ -214,6 +231,9 @@ describe('a day in the editor, starting with no key', () => {
     await ui.command('Offshoot: Pick Model');
     await row('Claude Next').getByText('300K tokens of context').waitFor();
     await ui.screenshot('fit-7-models');
+    await quickInput().fill('unlisted');
+    await row('Use this id').waitFor();
+    await quickInput().fill('next');
     await row('Claude Next').click();
     await row('High').waitFor();
     assert.equal(await row('Maximum').count(), 0);
