@@ -31,16 +31,13 @@ function mentionOf({ platform, agents }: Host, uri: vscode.Uri): string {
   return /^[\p{L}\p{N}_./-]*[\p{L}\p{N}_]$/u.test(name) ? `@${name}` : `@"${name}"`;
 }
 
-/** Its selection, which the stable API gives only by way of the clipboard, or else its last commands. */
-export async function addTerminalToChat(): Promise<void> {
+/** The stable API gives a terminal's selection only by way of the clipboard, and its menu cannot tell if there is one. */
+export async function addTerminalSelectionToChat(): Promise<void> {
   const { clipboard } = vscode.env;
   const held = await clipboard.readText();
-  // With no text there, it may hold a picture, which could not be put back.
-  if (held) await clipboard.writeText('');
+  await clipboard.writeText('');
   await vscode.commands.executeCommand('workbench.action.terminal.copySelection');
-  const text = await clipboard.readText();
-  if (held || text) await clipboard.writeText(held);
-  await (text.trim()
-    ? addToChat('', { label: t('Terminal selection'), text: text.trimEnd() })
-    : addToChat('@terminal '));
+  const text = (await clipboard.readText()).trimEnd();
+  await clipboard.writeText(held);
+  if (text) await addToChat('', { label: t('Terminal selection'), text });
 }

@@ -14,10 +14,10 @@ import { type Entry, isTeam } from '../subagents/ledger.ts';
 import { isActive, isRestorable, isUndoable, type Run, reviewable, wasInterrupted } from '../subagents/run.ts';
 import type { Team } from '../subagents/team.ts';
 import { canRetry, retryPipeline } from '../teams/pipeline.ts';
-import { addFilesToChat, addTerminalToChat } from './add-to-chat.ts';
+import { addFilesToChat, addTerminalSelectionToChat } from './add-to-chat.ts';
 import { newAgent } from './agent-files.ts';
 import { approvePairing, removeChannel, setUpChannel } from './bridge-commands.ts';
-import { showChat } from './chat-view.ts';
+import { addToChat, showChat } from './chat-view.ts';
 import { runChecks, runChecksTogether, setCheckCommand, showCheckLog } from './check-commands.ts';
 import { compareAttempts, openChanges } from './diffs.ts';
 import { findingCommands } from './finding-commands.ts';
@@ -79,7 +79,8 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
     newChat: () => Promise.all([startNewChat(host), showChat()]),
     openEarlierChat: () => pickChat(host),
     addToChat: (...args) => addFilesToChat(host, args),
-    addTerminalToChat,
+    addTerminalToChat: () => addToChat('@terminal '),
+    addTerminalSelectionToChat,
     fixDiagnostics: (uri, diagnostics) => fixDiagnostics(host, uri as vscode.Uri, diagnostics as vscode.Diagnostic[]),
     pickModel: () => pickModel(host.platform, models, key),
     setApiKey: () => key.ask(),

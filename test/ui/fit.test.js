@@ -141,8 +141,9 @@ describe('a day in the editor, starting with no key', () => {
     await ui.contextMenu(terminal, 'Add to Chat');
     await holds('@terminal');
     await ui.command('Terminal: Select All');
-    await ui.contextMenu(terminal, 'Add to Chat');
+    await ui.contextMenu(terminal, 'Add Selection to Chat');
     await chat.getByText('Terminal selection').waitFor();
+    assert.equal(await toasts().getByText('terminal').count(), 0);
     await box().evaluate(async (input) => {
       const canvas = new OffscreenCanvas(8, 8);
       canvas.getContext('2d').fillRect(0, 0, 8, 8);
