@@ -74,12 +74,11 @@ export async function serveChat(
   }
 }
 
-/** A message as it was in the box. What its mentions stand for is left out, since sending attaches that afresh. */
+/** A message as it was in the box. What its mentions and its skill stand for is left out: sending attaches it afresh. */
 async function draftOf(host: Host, { text, attachments = [], images = [] }: InputEvent): Promise<Draft> {
   const mentioned = await attachmentsFor(host, host.chats.current.id, text).catch(() => []);
-  return {
-    text,
-    images,
-    attachments: attachments.filter(({ label }) => !mentioned.some((each) => each.label === label)),
-  };
+  const derived = [/^\s*(\/\S+)/.exec(text)?.[1], ...mentioned.map(({ label }) => label)].map((label) =>
+    label?.toLowerCase(),
+  );
+  return { text, images, attachments: attachments.filter(({ label }) => !derived.includes(label.toLowerCase())) };
 }

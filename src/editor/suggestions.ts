@@ -55,7 +55,10 @@ export class Suggestions {
         icon: path.endsWith('/') ? 'folder' : 'file',
       }));
     const named = [...words, ...agents].map((each) => ({ ...each, text: mentionOf(each.label) }));
-    const leading = named.filter(({ label }) => label.toLowerCase().startsWith(lower));
+    // With nothing typed yet, the agents would crowd out the files.
+    const leading = named
+      .slice(0, query ? undefined : words.length)
+      .filter(({ label }) => label.toLowerCase().startsWith(lower));
     const trailing = named.slice(words.length).filter((each) => !leading.includes(each));
     return [...paths.slice(0, open.length), ...leading, ...paths.slice(open.length), ...trailing];
   }

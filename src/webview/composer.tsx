@@ -169,7 +169,7 @@ function placeholderOf({ mode, running, isPlanning }: PageState): string {
   if (running) return t('Enter queues, {0} steers, Esc stops', STEER_KEY);
   return isPlanning
     ? t('Ask for a plan. Nothing will be changed.')
-    : t('Ask for a change. @ adds context, / runs a command.');
+    : t('Ask for a change. Type @ for context or / for commands.');
 }
 
 function Footer({ state, canSend, send }: { state: PageState; canSend: boolean; send(steer: boolean): void }): VNode {

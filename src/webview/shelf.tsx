@@ -22,7 +22,7 @@ export function Shelf({ state: { todos, jobs, waiting, mode } }: { state: PageSt
               </span>
               <IconButton icon="output" label={t('Show the log')} onClick={() => post({ type: 'showJob', id })} />
               <IconButton
-                icon="debug-stop"
+                icon="stop-circle"
                 label={t('Stop this command')}
                 onClick={() => post({ type: 'stopJob', id })}
               />
