@@ -115,7 +115,9 @@ function terminal(): Attachment {
       .map((row) => row.slice(row.trimEnd().lastIndexOf('\r') + 1));
     const text = rows.join('\n').trim();
     const shown = text.length > MAX_COMMAND_CHARS ? `[…]${text.slice(-MAX_COMMAND_CHARS)}` : text;
-    return [`$ ${line}`, shown, exitCode !== undefined && `[Exit code ${exitCode}]`].filter(Boolean).join('\n');
+    // Even a silent command gives a control sequence. The editor drops all of one that ends within a few milliseconds.
+    const lost = output === '' && '[The editor did not pass on its output.]';
+    return [`$ ${line}`, shown, lost, exitCode !== undefined && `[Exit code ${exitCode}]`].filter(Boolean).join('\n');
   });
   return { label: t('Terminal: {0}', activeTerminal.name), text: parts.join('\n\n').toWellFormed() };
 }

@@ -9,6 +9,8 @@ import { Icon, IconButton } from './parts.tsx';
 import type { Card, PageState } from './protocol.ts';
 import { useWindow } from './window.ts';
 
+const ONE_LINE: Item['kind'][] = ['call', 'thinking', 'note', 'compacted'];
+
 /** What the page has of the conversation. There are no items before `first`. */
 export interface Held {
   items: Item[];
@@ -59,8 +61,9 @@ export function Log({ held: { items, first, streamed }, cards, state, rewindTo }
         {rows.map((item, offset) => {
           const at = from + offset;
           const own = 'id' in item && item.id ? cards.filter(({ anchor }) => anchor === item.id) : [];
+          const isLine = own.length === 0 && ONE_LINE.includes(item.kind);
           return (
-            <div key={at} class={at >= edited ? 'row undone' : 'row'} data-at={at}>
+            <div key={at} class={`row${isLine ? ' line' : ''}${at >= edited ? ' undone' : ''}`} data-at={at}>
               {own.length === 0 && (
                 <StillItem
                   item={item}

@@ -59,6 +59,7 @@ function receive(message: ToPage): void {
       break;
     case 'state':
       state = message.state;
+      document.body.dataset.place = state.mode;
       break;
     case 'approvals': {
       const [next] = message.approvals;

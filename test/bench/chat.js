@@ -1,6 +1,6 @@
 // How a 5,000-message chat opens, streams and scrolls in the real editor, and how fast @ finds one of 50,000 files:
 // node scripts/package.js && node test/bench/chat.js
-import { appendFileSync, globSync, mkdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { put, scratch } from '../rig/repository.js';
 import { until } from '../rig/script.js';
@@ -45,34 +45,36 @@ const shownAt = (selector, text) =>
       }),
     [selector, text],
   );
-/** The longest task of the page, and its largest number of elements, while `work` runs. */
+/** Reports the window's tasks while `work` runs, the workbench's among them. CPU time holds on a busy machine too. */
 async function watch(what, work) {
+  const browser = page.context().browser();
+  await browser.startTracing(page, { categories: ['disabled-by-default-devtools.timeline', 'devtools.timeline'] });
   await chat.evaluate(() => {
-    const seen = { tasks: [], elements: 0 };
-    // The workbench shares the thread. The page's own tasks are named "self".
-    const note = (list) => seen.tasks.push(...list.getEntries().map(({ name, duration }) => ({ name, duration })));
-    const observer = new PerformanceObserver(note);
-    observer.observe({ type: 'longtask' });
-    const timer = setInterval(() => {
-      seen.elements = Math.max(seen.elements, document.getElementsByTagName('*').length);
+    window.most = 0;
+    window.counting ??= setInterval(() => {
+      window.most = Math.max(window.most, document.getElementsByTagName('*').length);
     }, 100);
-    window.stopWatching = () => {
-      observer.disconnect();
-      clearInterval(timer);
-      return seen;
-    };
   });
   await work();
-  const { tasks, elements } = await chat.evaluate(() => window.stopWatching());
-  const listed = tasks.map(({ name, duration }) => `${duration} ms (${name})`).join(', ') || 'none';
-  console.log(`${what}: at most ${elements} elements. Tasks over 50 ms: ${listed}.`);
+  const { traceEvents } = JSON.parse(await browser.stopTracing());
+  const threads = traceEvents.filter(({ args }) => args?.name === 'CrRendererMain').map(({ tid }) => tid);
+  const tasks = traceEvents.filter(({ name, tid }) => name === 'RunTask' && threads.includes(tid));
+  const longest = (key) => Math.round(tasks.reduce((most, task) => Math.max(most, task[key] ?? 0), 0) / 1000);
+  console.log(
+    `${what}: at most ${await chat.evaluate(() => window.most)} elements. The longest task took ${longest('dur')} ms,`,
+    `and ${tasks.filter(({ dur }) => dur > 50_000).length} took over 50 ms. The most CPU time in one was ${longest('tdur')} ms.`,
+  );
 }
 
 try {
   await ui.send('Hello');
   await chat.getByText('Hello.').waitFor();
+  const stored = join(ui.profile, 'data/User/globalStorage');
   const storage = dirname(
-    join(ui.profile, globSync('data/User/globalStorage/offshoot*/*/chats.jsonl', { cwd: ui.profile })[0]),
+    join(
+      stored,
+      readdirSync(stored, { recursive: true }).find((path) => path.endsWith('chats.jsonl')),
+    ),
   );
   const [{ body }] = ui.model.requests;
   const opened = { type: 'opened', system: body.system[0].text, tools: body.tools };

@@ -149,7 +149,7 @@ describe('working in the chat', () => {
     await ui.page.locator('.squiggly-error').waitFor();
     await ui.command('Terminal: Create New Terminal');
     await ui.page.locator('.terminal-command-decoration').first().waitFor();
-    await ui.page.keyboard.type('echo plum-$((6*7)); false\n');
+    await ui.page.keyboard.type('echo plum-$((6*7)); sleep 0.5; false\n');
     await ui.page.locator('.terminal-command-decoration.error').waitFor();
     await ui.typeAtEnd('src/basket.js', '');
     for (const key of ['Shift+ArrowUp', 'Shift+ArrowUp']) await press(key);
