@@ -145,8 +145,8 @@ describe('the chat view', () => {
     await button('Accept').click();
     await ui.page.locator('.notification-toast', { hasText: 'conflict with the proposal in b.js' }).waitFor();
     await ui.screenshot('chat-conflict');
-    await ui.page.getByRole('button', { name: 'Compare' }).click();
-    await until(async () => /theirs.*mine/s.test(await ui.editorText()));
+    await ui.page.getByRole('button', { name: 'Open Merge Editor' }).click();
+    await until(async () => /(?=.*theirs)(?=.*mine)/s.test(await ui.editorText()));
     assert.equal(readFileSync(join(folder, 'b.js'), 'utf8'), 'mine\n');
   });
 });
