@@ -9,7 +9,7 @@ export class Drafting {
   editing: { index: number; draft: Draft } | undefined;
 
   constructor(
-    private readonly id: string,
+    private id: string,
     private own: Draft,
     private readonly redraw: () => void,
   ) {}
@@ -46,6 +46,14 @@ export class Drafting {
     this.redraw();
   }
 
+  /** It becomes another conversation's draft. */
+  moveTo(id: string): void {
+    if (id === this.id) return;
+    post({ type: 'draft', id: this.id, change: BLANK });
+    this.id = id;
+    this.#save(this.own);
+  }
+
   #save(change: Partial<Draft>): void {
     this.own = { ...this.own, ...change };
     post({ type: 'draft', id: this.id, change });
@@ -56,5 +64,6 @@ export function useDrafting(id: string, saved: Draft): Drafting {
   const [, redraw] = useState({});
   const drafting = useRef<Drafting>(null);
   drafting.current ??= new Drafting(id, saved, () => redraw({}));
+  drafting.current.moveTo(id);
   return drafting.current;
 }

@@ -18,6 +18,8 @@ let held: Held = { items: [], first: 0, streamed: { thinking: '', text: '' } };
 let state: PageState | undefined;
 let approvals: Approval[] = [];
 let opened: { id: string; draft: Draft } | undefined;
+/** Changes when the box is to start over from the saved draft. */
+let boxKey: string | undefined;
 let broken: string | undefined;
 /** The message that is being edited. */
 let rewindTo: number | undefined;
@@ -97,7 +99,7 @@ function draw(): void {
           <ApprovalView key={approval.id} approval={approval} waiting={waiting} />
         ))}
       {state.mode !== 'bridge' && (
-        <Composer key={opened.id} id={opened.id} saved={opened.draft} state={state} onRewindTo={showRewind} />
+        <Composer key={boxKey} id={opened.id} saved={opened.draft} state={state} onRewindTo={showRewind} />
       )}
     </main>,
     root,
@@ -105,7 +107,11 @@ function draw(): void {
 }
 
 listen((messages) => {
+  const wasEmpty = held.items.length === 0;
   for (const message of messages) receive(message);
+  // An empty chat is not in the history, so what was typed in it goes along to the next new one.
+  const isCarried = boxKey && wasEmpty && held.items.length === 0 && !opened?.draft.text;
+  if (!isCarried && messages.some(({ type }) => type === 'opened')) boxKey = opened?.id;
   draw();
 });
 root.addEventListener('click', followClicks);

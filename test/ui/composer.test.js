@@ -104,6 +104,13 @@ describe('working in the chat', () => {
     await box().fill('Half a thought');
     await newChat(() => 'Noted.');
     await holds('');
+    await box().fill('Not yet sent');
+    const log = await ui.chat.getByRole('log').elementHandle();
+    await newChat(() => 'Noted.');
+    await log.waitForElementState('hidden');
+    await box().press('Enter');
+    await shows('Noted.');
+    assert.match(lastRequest().last, /Not yet sent/);
     await ui.command('Open Earlier Chat');
     await ui.page.locator('.quick-input-widget .monaco-list-row', { hasText: 'What is this?' }).click();
     await holds('Half a thought');
