@@ -89,13 +89,3 @@ function chatSubject(host: Host, suggestions: Suggestions): Subject {
     serve: (request, reply) => serveChat(host, suggestions, request, reply),
   };
 }
-
-export async function pickChat({ chats }: Host): Promise<void> {
-  const items = chats
-    .list()
-    .map(({ id, title = '', at }) => ({ id, label: title, description: new Date(at).toLocaleString() }));
-  const picked = await vscode.window.showQuickPick(items, {
-    placeHolder: items.length ? 'Open an earlier chat' : 'There are no chats yet',
-  });
-  if (picked) chats.show(picked.id);
-}
