@@ -40,8 +40,6 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
       const page = new Page(resolved.webview, parts, () => chatSubject(host, suggestions));
       shown = page;
       opened.notify(page);
-      // The very first chat has no record yet, so its draft would not be found again after a reload.
-      host.ready.then(() => host.chats.list().length === 0 && host.chats.show(host.chats.current.id)).catch(() => {});
       const switching = host.chats.listeners.add(() => page.reload());
       resolved.onDidDispose(() => {
         view = undefined;

@@ -17,6 +17,9 @@ const Shown = z.object({
 });
 export type ChatEntry = z.infer<typeof Shown>;
 
+/** Fixed, so that a workspace's first chat is found again before anything has been stored for it. */
+const FIRST_ID = 'first';
+
 /** The workspace's conversations, and which one the sidebar shows. */
 export class Chats {
   /** Told when `current` becomes another conversation. */
@@ -42,11 +45,19 @@ export class Chats {
   }
 
   get current(): Conversation {
-    if (!this.#currentId) {
-      this.#journal.catchUp();
-      this.#currentId = [...this.#entries.keys()].at(-1) ?? newId();
-    }
-    return this.get(this.#currentId);
+    return this.get(this.#shownId());
+  }
+
+  /** Reads one in without blocking the host: by default, the one that is shown. */
+  async load(id: string = this.#shownId()): Promise<void> {
+    await this.parts.transcripts.load(id);
+    this.get(id);
+  }
+
+  #shownId(): string {
+    if (!this.#currentId) this.#journal.catchUp();
+    this.#currentId ??= [...this.#entries.keys()].at(-1) ?? FIRST_ID;
+    return this.#currentId;
   }
 
   get(id: string): Conversation {

@@ -133,7 +133,7 @@ export function createHost(platform: Platform): Host {
       ({ key }) => knowSecret(key),
       () => {},
     );
-    await Promise.all([agentFiles.reload(), recover(), learnKey, parts.mcp.refresh()]);
+    await Promise.all([agentFiles.reload(), chats.load().then(recover), learnKey, parts.mcp.refresh()]);
     // A run's ending is posted by the context engine. This is for teams, and for announcing what the user starts.
     ledger.listeners.add((id) => {
       checks.follow(id);

@@ -1,11 +1,13 @@
 import { appendFileSync, closeSync, mkdirSync, openSync, readSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import * as z from 'zod';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
 import { withoutSecrets } from './secrets.ts';
 
 const VERSION = 1;
+const SLICE_BYTES = 256 * 1024;
 const RETRY_MS = 1000;
 const Header = z.object({ offshoot: z.string(), version: z.number() });
 
@@ -32,7 +34,21 @@ export class Journal<Event> {
 
   /** Applies what has been added to the file since the last call. */
   catchUp(): void {
-    const bytes = this.#readNew();
+    this.#applyNew(Infinity);
+  }
+
+  /** The same in slices, for a file that may be long. */
+  async load(): Promise<void> {
+    for (let size = SLICE_BYTES; ; await nextTick()) {
+      const before = this.#offset;
+      if (this.#applyNew(size) < size) return;
+      if (this.#offset === before) size *= 2;
+    }
+  }
+
+  /** Gives how many bytes it read. */
+  #applyNew(maxBytes: number): number {
+    const bytes = this.#readNew(maxBytes);
     const end = bytes.lastIndexOf(10) + 1;
     const lines = bytes.toString('utf8', 0, end).split('\n').slice(0, -1);
     if (this.#offset === 0 && lines[0]) this.#checkVersion(lines[0]);
@@ -42,6 +58,7 @@ export class Journal<Event> {
       if (line === this.#unconfirmed[0]) this.#unconfirmed.shift();
       else if (line.trim() !== '') this.#applyLine(line);
     }
+    return bytes.length;
   }
 
   /** The event takes effect even if the disk is full; it is written once there is room. */
@@ -95,8 +112,8 @@ export class Journal<Event> {
     }
   }
 
-  #readNew(): Buffer {
-    const size = (statIfPresent(this.options.file)?.size ?? 0) - this.#offset;
+  #readNew(maxBytes: number): Buffer {
+    const size = Math.min((statIfPresent(this.options.file)?.size ?? 0) - this.#offset, maxBytes);
     if (size <= 0) return Buffer.alloc(0);
     const bytes = Buffer.allocUnsafe(size);
     const fd = openSync(this.options.file, 'r');

@@ -40,7 +40,6 @@ export class Transcript {
       apply: (e) => this.#apply(e),
       warn,
     });
-    this.catchUp();
   }
 
   get isOpened(): boolean {
@@ -49,6 +48,10 @@ export class Transcript {
 
   catchUp(): void {
     this.#journal.catchUp();
+  }
+
+  load(): Promise<void> {
+    return this.#journal.load();
   }
 
   emit(event: AnyEvent): void {
@@ -145,6 +148,7 @@ export function tell(transcript: Transcript, topic: string, text: string): void 
 /** Opens transcripts on demand, and keeps each in memory only while something holds it. */
 export class Transcripts {
   readonly #open = new Map<string, WeakRef<Transcript>>();
+  readonly #collected = new FinalizationRegistry<string>((id) => this.#open.get(id)?.deref() ?? this.#open.delete(id));
 
   constructor(
     private readonly folder: string,
@@ -156,9 +160,22 @@ export class Transcripts {
   }
 
   get(id: string): Transcript {
-    const transcript = this.#open.get(id)?.deref() ?? new Transcript(this.fileOf(id), this.warn);
-    this.#open.set(id, new WeakRef(transcript));
+    const transcript = this.#held(id);
     transcript.catchUp();
+    return transcript;
+  }
+
+  /** Like `get`, but a long one does not block the host. */
+  async load(id: string): Promise<Transcript> {
+    const transcript = this.#held(id);
+    await transcript.load();
+    return transcript;
+  }
+
+  #held(id: string): Transcript {
+    const transcript = this.#open.get(id)?.deref() ?? new Transcript(this.fileOf(id), this.warn);
+    if (this.#open.get(id)?.deref() !== transcript) this.#collected.register(transcript, id);
+    this.#open.set(id, new WeakRef(transcript));
     return transcript;
   }
 }

@@ -62,7 +62,7 @@ describe('the main job, by clicking', () => {
     await ui.reload();
     await ui.showChat();
     await ui.chat.getByText(PROMPT).waitFor();
-    await ui.card('Show two decimals').getByRole('button', { name: 'Accept' }).waitFor();
+    await ui.card('Show two decimals').getByRole('button', { name: 'Accept', exact: true }).waitFor();
   });
 
   it('opens the changes in the diff viewer', async () => {
@@ -89,7 +89,7 @@ describe('the main job, by clicking', () => {
   });
 
   it('accepts the rest from its card, and discards the other', async () => {
-    await ui.card('Count quantities').getByRole('button', { name: 'Accept' }).click();
+    await ui.card('Count quantities').getByRole('button', { name: 'Accept', exact: true }).click();
     await ui.card('Count quantities').getByText('Accepted').waitFor();
     await ui.card('Show two decimals').getByRole('button', { name: 'Review' }).click();
     await ui.titleButton('Discard Changes').click();

@@ -24,6 +24,31 @@ describe('a journal', () => {
     file = join(scratch(), 'folder', 'test.jsonl');
   });
 
+  it('loads in slices to the same events, past a line longer than a slice and with a write in between', async () => {
+    const writer = open(file);
+    writer.add(0);
+    const numbers = Array.from({ length: 5000 }, (_, at) => at + 1);
+    const lineOf = (n) => `${JSON.stringify({ n, filler: 'é'.repeat(n === 2500 ? 400_000 : 50) })}\n`;
+    appendFileSync(file, numbers.map(lineOf).join(''));
+    const seen = [];
+    const reader = () =>
+      new Journal({
+        file,
+        kind: 'test',
+        schema: z.object({ n: z.number() }),
+        apply: ({ n }) => seen.push(n),
+        warn: assert.fail,
+      });
+    await reader().load();
+    assert.deepEqual(seen.splice(0), [0, ...numbers]);
+    const journal = reader();
+    const loading = journal.load();
+    assert.ok(seen.length < 5000);
+    journal.append({ n: -1 });
+    await loading;
+    assert.deepEqual(seen, [0, ...numbers, -1]);
+  });
+
   it('gives two writers and a later reader the same events', () => {
     const [a, b] = [open(file), open(file)];
     for (const [writer, n] of [
