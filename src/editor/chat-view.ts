@@ -40,8 +40,6 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
       const page = new Page(resolved.webview, parts, () => chatSubject(host, suggestions));
       shown = page;
       opened.notify(page);
-      // The very first chat has no record yet, so its draft would not be found again after a reload.
-      host.ready.then(() => host.chats.list().length === 0 && host.chats.show(host.chats.current.id)).catch(() => {});
       const switching = host.chats.listeners.add(() => page.reload());
       resolved.onDidDispose(() => {
         view = undefined;
@@ -92,14 +90,4 @@ function chatSubject(host: Host, suggestions: Suggestions): Subject {
     stop: () => conversation.stop(),
     serve: (request, reply) => serveChat(host, suggestions, request, reply),
   };
-}
-
-export async function pickChat({ chats }: Host): Promise<void> {
-  const items = chats
-    .list()
-    .map(({ id, title = '', at }) => ({ id, label: title, description: new Date(at).toLocaleString() }));
-  const picked = await vscode.window.showQuickPick(items, {
-    placeHolder: items.length ? 'Open an earlier chat' : 'There are no chats yet',
-  });
-  if (picked) chats.show(picked.id);
 }

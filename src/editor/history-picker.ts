@@ -30,6 +30,7 @@ export async function pickChat(host: Host, query = ''): Promise<void> {
   if (!choice) return;
   const { row, button } = choice;
   if (!button) {
+    await host.chats.load(row.id);
     host.chats.show(row.id);
     return showChat();
   }
@@ -125,6 +126,7 @@ async function save(host: Host, { id, title }: Row): Promise<void> {
     filters: { Markdown: ['md'] },
   });
   if (!uri) return;
+  await host.chats.load(id);
   await vscode.workspace.fs.writeFile(uri, Buffer.from(exportChat(host, id)));
   await vscode.window.showTextDocument(uri);
 }

@@ -56,14 +56,12 @@ export function notifyOfEndings(host: Host, isShown: (id: string) => boolean): v
     });
   });
 
-  /** For each turn that is running here, whether the user has spoken in it. */
-  const asked = new Map<string, boolean>();
+  /** Those in whose present turn the user has spoken. */
+  const asked = new Set<string>();
   const followTurns = transcripts.listeners.add(({ id, event }) => {
-    if (event.type === 'turn_started' && event.window === lease.id) asked.set(id, false);
-    if (event.type === 'input' && event.from === 'user' && asked.has(id)) asked.set(id, true);
-    if (event.type !== 'turn_ended') return;
-    const title = asked.get(id) && !ledger.find(id) && chats.list().find((chat) => chat.id === id)?.title;
-    asked.delete(id);
+    if (event.type === 'input' && event.from === 'user' && !ledger.find(id)) asked.add(id);
+    if (event.type !== 'turn_ended' || !asked.delete(id)) return;
+    const title = chats.list().find((chat) => chat.id === id)?.title;
     if (!title) return;
     add(id, {
       title,

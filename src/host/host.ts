@@ -133,7 +133,8 @@ export function createHost(platform: Platform): Host {
       ({ key }) => knowSecret(key),
       () => {},
     );
-    await Promise.all([agentFiles.reload(), platform.ready.then(recover), learnKey, parts.mcp.refresh()]);
+    const recovered = Promise.all([platform.ready, chats.load()]).then(recover);
+    await Promise.all([agentFiles.reload(), recovered, learnKey, parts.mcp.refresh()]);
     // A run's ending is posted by the context engine. This is for teams, and for announcing what the user starts.
     ledger.listeners.add((id) => {
       checks.follow(id);

@@ -32,7 +32,11 @@ export class Transcript {
   #live: LiveEvent[] = [];
   readonly #journal: Journal<TranscriptEvent>;
 
-  constructor(file: string, warn: (message: string) => void) {
+  constructor(
+    file: string,
+    warn: (message: string) => void,
+    private readonly onEmitted?: (event: AnyEvent) => void,
+  ) {
     this.#journal = new Journal({
       file,
       kind: 'transcript',
@@ -40,7 +44,6 @@ export class Transcript {
       apply: (e) => this.#apply(e),
       warn,
     });
-    this.catchUp();
   }
 
   get isOpened(): boolean {
@@ -49,6 +52,10 @@ export class Transcript {
 
   catchUp(): void {
     this.#journal.catchUp();
+  }
+
+  load(): Promise<void> {
+    return this.#journal.load();
   }
 
   emit(event: AnyEvent): void {
@@ -64,6 +71,7 @@ export class Transcript {
     } else {
       this.#journal.append(event);
     }
+    this.onEmitted?.(event);
   }
 
   /** The stored events of the last turn, from its start. */
@@ -144,9 +152,10 @@ export function tell(transcript: Transcript, topic: string, text: string): void 
 
 /** Opens transcripts on demand, and keeps each in memory only while something holds it. */
 export class Transcripts {
-  /** Told of each new event of any of them. */
+  /** Told of each event that this window adds to any of them. */
   readonly listeners = new Listeners<{ id: string; event: AnyEvent }>();
   readonly #open = new Map<string, WeakRef<Transcript>>();
+  readonly #collected = new FinalizationRegistry<string>((id) => this.#open.get(id)?.deref() ?? this.#open.delete(id));
 
   constructor(
     private readonly folder: string,
@@ -158,11 +167,24 @@ export class Transcripts {
   }
 
   get(id: string): Transcript {
-    const open = this.#open.get(id)?.deref();
-    const transcript = open ?? new Transcript(this.fileOf(id), this.warn);
-    if (!open) transcript.listeners.add((event) => this.listeners.notify({ id, event }));
-    this.#open.set(id, new WeakRef(transcript));
+    const transcript = this.#held(id);
     transcript.catchUp();
+    return transcript;
+  }
+
+  /** Like `get`, but a long one does not block the host. */
+  async load(id: string): Promise<Transcript> {
+    const transcript = this.#held(id);
+    await transcript.load();
+    return transcript;
+  }
+
+  #held(id: string): Transcript {
+    const transcript =
+      this.#open.get(id)?.deref() ??
+      new Transcript(this.fileOf(id), this.warn, (event) => this.listeners.notify({ id, event }));
+    if (this.#open.get(id)?.deref() !== transcript) this.#collected.register(transcript, id);
+    this.#open.set(id, new WeakRef(transcript));
     return transcript;
   }
 }

@@ -104,6 +104,13 @@ describe('working in the chat', () => {
     await box().fill('Half a thought');
     await newChat(() => 'Noted.');
     await holds('');
+    await box().fill('Not yet sent');
+    const log = await ui.chat.getByRole('log').elementHandle();
+    await newChat(() => 'Noted.');
+    await log.waitForElementState('hidden');
+    await box().press('Enter');
+    await shows('Noted.');
+    assert.match(lastRequest().last, /Not yet sent/);
     await ui.command('Open Earlier Chat');
     await ui.page.locator('.quick-input-widget .monaco-list-row', { hasText: 'What is this?' }).click();
     await holds('Half a thought');
@@ -149,7 +156,7 @@ describe('working in the chat', () => {
     await ui.page.locator('.squiggly-error').waitFor();
     await ui.command('Terminal: Create New Terminal');
     await ui.page.locator('.terminal-command-decoration').first().waitFor();
-    await ui.page.keyboard.type('echo plum-$((6*7)); false\n');
+    await ui.page.keyboard.type('echo plum-$((6*7)); sleep 0.5; false\n');
     await ui.page.locator('.terminal-command-decoration.error').waitFor();
     await ui.typeAtEnd('src/basket.js', '');
     for (const key of ['Shift+ArrowUp', 'Shift+ArrowUp']) await press(key);
