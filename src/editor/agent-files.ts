@@ -11,8 +11,8 @@ const SETTLE_MS = 150;
 const { Error: ERROR, Warning, Information } = vscode.DiagnosticSeverity;
 const SEVERITIES = { error: ERROR, warning: Warning, info: Information };
 
-/** Reloads agent files when they change, and shows their faults in Problems. */
-export function watchAgentFiles({ agents, agentFiles, platform }: Host): vscode.Disposable {
+/** Reloads agent files when they change, and shows their faults and those of skills in Problems. */
+export function watchAgentFiles({ agents, agentFiles, guidance, platform }: Host): vscode.Disposable {
   const diagnostics = vscode.languages.createDiagnosticCollection('offshoot-agents');
   let watchers: vscode.Disposable[] = [];
   let watched = '';
@@ -28,10 +28,10 @@ export function watchAgentFiles({ agents, agentFiles, platform }: Host): vscode.
     return watcher;
   };
 
-  const loaded = (): void => {
+  const showProblems = (): void => {
     diagnostics.clear();
     diagnostics.set(
-      agentFiles.problems.map(({ file, line, severity, message }) => {
+      [...agentFiles.problems, ...guidance.problems()].map(({ file, line, severity, message }) => {
         const diagnostic = new vscode.Diagnostic(
           new vscode.Range(line - 1, 0, line - 1, 999),
           message,
@@ -40,6 +40,9 @@ export function watchAgentFiles({ agents, agentFiles, platform }: Host): vscode.
         return [uriOf(file), [Object.assign(diagnostic, { source: 'Offshoot' })]];
       }),
     );
+  };
+  const loaded = (): void => {
+    showProblems();
     // On Linux the editor can miss a folder that was made together with its parent, and then all that happens in it.
     const files = [...agents.all(), ...agentFiles.problems].flatMap(({ file }) => file ?? []);
     const earlier = direct;
@@ -59,6 +62,7 @@ export function watchAgentFiles({ agents, agentFiles, platform }: Host): vscode.
   return vscode.Disposable.from(
     diagnostics,
     agentFiles.listeners.add(loaded),
+    guidance.listeners.add(showProblems),
     // A folder that is moved or deleted is reported by its own name, not by those of its files.
     watch('**/{.claude,.github,.cursor}{,/agents,/agents/**}'),
     vscode.workspace.onDidChangeWorkspaceFolders(reloadSoon),

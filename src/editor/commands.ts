@@ -27,6 +27,7 @@ import { manageWorktrees } from './housekeeping.ts';
 import type { HunkBars } from './hunk-bars.ts';
 import type { ApiKey } from './key.ts';
 import type { LineComments } from './line-comments.ts';
+import { showMcpServers } from './mcp-commands.ts';
 import type { MemoryView } from './memory-view.ts';
 import { openMergeEditor } from './merge-editor.ts';
 import { pickModel } from './model-picker.ts';
@@ -77,6 +78,7 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
   const commands: Record<string, Command> = {
     openChat: () => showChat(),
     newChat: () => Promise.all([startNewChat(host), showChat()]),
+    showMcpServers: () => showMcpServers(host),
     openEarlierChat: () => pickChat(host),
     addToChat: (...args) => addFilesToChat(host, args),
     addTerminalToChat: () => addToChat('@terminal '),

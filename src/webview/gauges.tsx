@@ -20,7 +20,7 @@ export function Gauges({ state: { contextTokens, compactAtTokens, cache, usage }
         <meter aria-hidden="true" max={100} high={NEARLY_FULL_PERCENT} value={full} />
         {t('Context {0}%', full)}
       </span>
-      {cache.prompt > 0 && (
+      {(cache.read > 0 || (cache.prompt > 0 && costUsd !== undefined)) && (
         <span title={t('{0} of {1} input tokens were read from the cache.', count(cache.read), count(cache.prompt))}>
           {t('Cache {0}%', Math.floor((100 * cache.read) / cache.prompt))}
         </span>
