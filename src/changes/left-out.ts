@@ -2,6 +2,7 @@ import { cp, link, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
+import { folderOf } from '../git/lazy.ts';
 import { type Checkout, gitFields } from '../git/run.ts';
 import { ignoredAmong, MAX_PROPOSED_BYTES } from '../git/snapshot.ts';
 import { initialisedIn, isUnder } from '../git/submodules.ts';
@@ -15,22 +16,19 @@ import type { Holder, Work } from './proposal.ts';
 export async function keepLeftOut(
   holder: Holder,
   written: string[],
-  { submodules, tooLarge }: Work,
+  { submodules, tooLarge, ignored }: Work,
 ): Promise<string[]> {
   const worktree = worktreeAt(holder.repository, holder.worktreePath);
-  const { root } = worktree;
+  const root = ignored ? folderOf(worktree) : worktree.root;
   const filled: string[] = [];
   for (const path of submodules) if ((await readdir(join(root, path)).catch(() => [])).length > 0) filled.push(path);
   const outside = written.filter(
     (path) => statIfPresent(path) && !filled.some((folder) => isInside(join(root, folder), path)),
   );
-  const paths = [
-    ...(await ignoredAmong(
-      worktree,
-      outside.map((path) => shortPath(root, path)),
-    )),
-    ...filled,
-  ];
+  const names = outside.map((path) => shortPath(worktree.root, path));
+  // Files that are aside were not found where they were written.
+  const ofLazy = ignored?.filter((path) => root !== worktree.root || names.includes(path));
+  const paths = [...(ofLazy ?? (await ignoredAmong(worktree, names))), ...filled];
   const keep = leftOutDirOf(holder);
   for (const path of paths) await cp(join(root, path), join(keep, path), { recursive: true, verbatimSymlinks: true });
   for (const path of tooLarge) {

@@ -3,18 +3,12 @@ import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
 import { readFromDisk } from '../files/store.ts';
+import { lazyCommitOf, writeLazyWorktree } from '../git/lazy.ts';
 import { deleteBranch, findBranch, type Repository, updateRefs } from '../git/repository.ts';
 import { git } from '../git/run.ts';
 import { writeWorktree } from '../git/snapshot.ts';
 import { ChangedFile, commitTree, diffTrees } from '../git/trees.ts';
-import {
-  addWorktree,
-  attachWorktree,
-  isWhole,
-  removeWorktree,
-  unregisterWorktree,
-  worktreeAt,
-} from '../git/worktree.ts';
+import { addWorktree, attachWorktree, isWhole, removeWorktree, worktreeAt } from '../git/worktree.ts';
 
 /** Two commits and what differs between them. Accepting part of it moves `base` toward `head`. */
 export const Proposal = z.object({
@@ -46,12 +40,23 @@ export interface Work {
   start: string;
   submodules: string[];
   tooLarge: string[];
+  /** Of a lazy worktree: the written files that git ignores. */
+  ignored?: string[];
 }
 
 /** What a run has made since `start`: its worktree's files or, if the worktree is gone, what its branch holds. */
-export async function workOf({ repository, worktreePath }: Holder, start: string, branch?: string): Promise<Work> {
+export async function workOf(
+  { repository, worktreePath, title }: Holder,
+  start: string,
+  branch?: string,
+): Promise<Work> {
   const worktree = worktreeAt(repository, worktreePath);
   if (isWhole(worktree)) return { start, ...(await writeWorktree(worktree, start)) };
+  const commit = lazyCommitOf(worktree);
+  if (commit) {
+    const { head, ...rest } = await writeLazyWorktree(worktree, { commit, tracked: start, message: title });
+    return { start, head: commit === start ? head : undefined, ...rest, submodules: [], tooLarge: [] };
+  }
   const { tip, checkedOutIn } = branch ? await findBranch(repository, branch) : { tip: '', checkedOutIn: '' };
   if (checkedOutIn && resolve(checkedOutIn) !== worktreePath) {
     throw new Refusal(`${branch} is checked out in ${checkedOutIn}. Switch to another branch there first.`);
@@ -60,7 +65,7 @@ export async function workOf({ repository, worktreePath }: Holder, start: string
   return { start, head, tree: await git(repository, ['rev-parse', `${head}^{tree}`]), submodules: [], tooLarge: [] };
 }
 
-/** Makes `work` a proposal against `base`, on a branch in a whole worktree; nothing if the two are the same. */
+/** Makes `work` a proposal against `base`, on a branch in its worktree; nothing if the two are the same. */
 export async function propose(holder: Holder, base: string, work: Work): Promise<Proposal | undefined> {
   const { tree } = work;
   const { repository, worktreePath } = holder;
@@ -76,7 +81,7 @@ export async function propose(holder: Holder, base: string, work: Work): Promise
   // Git has no room for `offshoot/…` beside a branch that is called `offshoot`.
   const branch = await hold(`offshoot/${name}`).catch(() => hold(`offshoot-${name}`));
   const worktree = worktreeAt(repository, worktreePath);
-  if (!isWhole(worktree)) await addWorktree(repository, worktreePath, head);
+  if (!isWhole(worktree) && !lazyCommitOf(worktree)) await addWorktree(repository, worktreePath, head);
   await attachWorktree(worktree, branch);
   return { base, head, tree, branch, files };
 }
@@ -112,11 +117,10 @@ export function moveBase(holder: Holder, base: string): Promise<void> {
 }
 
 /** Removes the worktree and the branch. The two commits stay under their refs. */
-export async function retire({ repository, worktreePath }: Holder, proposal: Proposal | undefined): Promise<void> {
-  await unregisterWorktree(repository, worktreePath);
-  if (proposal) await deleteBranch(repository, proposal.branch);
-  // Last, so that after a crash the folder shows that the rest is still to do.
-  await removeWorktree(repository, worktreePath);
+export function retire({ repository, worktreePath }: Holder, proposal: Proposal | undefined): Promise<void> {
+  // The folder goes last, so that after a crash it shows that the rest is still to do.
+  const between = proposal && (() => deleteBranch(repository, proposal.branch));
+  return removeWorktree(repository, worktreePath, { reuse: true, between });
 }
 
 /** Removes the locks on a run's own refs and worktree, which git leaves if it is killed along with its window. */

@@ -1,6 +1,6 @@
 import { Refusal } from '../agent/refusal.ts';
 import { type Checkout, git } from './run.ts';
-import { commitEntries, type Entry } from './trees.ts';
+import { type Entry, writeEntries } from './trees.ts';
 
 /** A child of `parent` under the user's name and address, or Offshoot's where they have set none. */
 export async function commitAsUser(
@@ -9,7 +9,7 @@ export async function commitAsUser(
   entries: Entry[],
   message: string,
 ): Promise<string> {
-  const tree = `${await commitEntries(checkout, parent, entries, message)}^{tree}`;
+  const { tree } = await writeEntries(checkout, parent, entries, message);
   const [name, email] = await Promise.all(
     ['user.name', 'user.email'].map((key) => git(checkout, ['config', '--get', key], { accept: (code) => code === 1 })),
   );

@@ -1,4 +1,4 @@
-import { cp, mkdir, rename, writeFile } from 'node:fs/promises';
+import { cp, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { statIfPresent } from '../files/store.ts';
 import { commonDirOf, markAsCopy } from './filters.ts';
@@ -19,13 +19,13 @@ interface Job {
   original: Required<Checkout>;
   copy: Required<Checkout>;
   commit: string;
+  /** It becomes the copy's own index only once the copy is whole. */
+  indexFile: string;
   signal?: AbortSignal;
 }
 
-/** Writes the files of `commit` into an empty copy of the user's checkout. Its index appears last. */
-export async function checkOut({ original, copy, commit, signal }: Job): Promise<void> {
-  markAsCopy(copy.gitDir, original);
-  const indexFile = join(copy.gitDir, 'offshoot-index');
+/** Writes the files of `commit` into a copy of the user's checkout, which is empty or has only what `indexFile` lists. */
+export async function checkOut({ original, copy, commit, indexFile, signal }: Job): Promise<void> {
   const options = { indexFile, signal };
   const submodules = await submodulesHeld(original, copy, commit);
   let ownFiles = commit;
@@ -41,13 +41,12 @@ export async function checkOut({ original, copy, commit, signal }: Job): Promise
     ownFiles = await git(copy, ['write-tree', '--missing-ok'], linked);
   }
   await git(copy, ['read-tree', '--reset', '-u', ownFiles], options);
-  if (mayBeSparse(copy)) await addChangedOutsideCone({ original, copy, commit: ownFiles, signal }, indexFile);
+  if (mayBeSparse(copy)) await addChangedOutsideCone({ original, copy, commit: ownFiles, indexFile, signal });
   for (const { submodule, tree } of submodules) {
     const inner = await copySubmodule(submodule, copy, tree);
-    await checkOut({ original: submodule, ...inner, signal });
+    await checkOut({ original: submodule, ...inner, indexFile: join(inner.copy.gitDir, 'index'), signal });
   }
   if (submodules.length > 0) await git(copy, ['read-tree', '--reset', commit], options);
-  await rename(indexFile, join(copy.gitDir, 'index'));
 }
 
 /** The user's submodules whose files `commit` holds. */
@@ -65,7 +64,7 @@ async function submodulesHeld(
 }
 
 /** A sparse checkout would hide the files that the user, or an earlier run, has written outside it. */
-async function addChangedOutsideCone({ original, copy, commit, signal }: Job, indexFile: string): Promise<void> {
+async function addChangedOutsideCone({ original, copy, commit, indexFile, signal }: Job): Promise<void> {
   const compare = ['diff-tree', '-r', '-z', '--name-only', '--diff-filter=d', '--ignore-submodules', 'HEAD', commit];
   // 128 is a repository with no commits.
   const changed = await gitFields(original, compare, { accept: (code) => code === 128 });
@@ -107,5 +106,6 @@ async function copySubmodule(
   const head = await git(submodule, ['rev-parse', '--quiet', '--verify', 'HEAD'], { accept: (code) => code === 1 });
   const commit = await commitTree(copy, tree, head || undefined, 'Working state');
   await write('HEAD', [commit]);
+  markAsCopy(copy.gitDir, submodule);
   return { copy, commit };
 }

@@ -1,5 +1,6 @@
 import { devNull } from 'node:os';
 import { delimiter, isAbsolute } from 'node:path';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { simpleGit } from 'simple-git';
 import { Refusal } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
@@ -17,6 +18,8 @@ export interface GitOptions {
   indexFile?: string;
   /** Read and write objects in this folder instead of the checkout's own. */
   objects?: string;
+  /** Settings for this command alone. */
+  config?: Record<string, string>;
   /** Of a commit, in place of Offshoot. */
   author?: { name: string; email: string };
   signal?: AbortSignal;
@@ -68,6 +71,8 @@ const INHERITED =
 const EXIT_GRACE_MS = 200;
 
 let inherited: Record<string, string | undefined> | undefined;
+/** Starting a process blocks the host for some milliseconds, so each has a turn of the event loop to itself. */
+let turn: Promise<void> = Promise.resolve();
 
 /** A worktree's checkout is described anew for each piece of work, so this saves a process but is never stale. */
 const guards = new WeakMap<Checkout, Promise<FilterGuard>>();
@@ -110,12 +115,15 @@ async function start(
     ...(checkout.gitDir && { GIT_DIR: checkout.gitDir, GIT_WORK_TREE: checkout.root }),
     ...(options.indexFile && { GIT_INDEX_FILE: options.indexFile }),
   };
+  const config = { ...CONFIG, ...options.config };
+  turn = turn.then(() => nextTick());
+  await turn;
   let outcome = { stdout: Buffer.alloc(0), stderr: '', exitCode: -1 };
   await simpleGit({
     baseDir: checkout.root,
     abort: options.signal,
-    config: Object.entries(CONFIG).map((entry) => entry.join('=')),
-    allowConfig: [...Object.keys(CONFIG), ...(guard?.keys ?? [])].map((key) => key.toLowerCase()),
+    config: Object.entries(config).map((entry) => entry.join('=')),
+    allowConfig: [...Object.keys(config), ...(guard?.keys ?? [])].map((key) => key.toLowerCase()),
     allowEnvironment: Object.keys(env),
     // A filter that git started can hold its pipes open after git itself has been stopped.
     completion: { onClose: true, onExit: options.signal ? EXIT_GRACE_MS : false },

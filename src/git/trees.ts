@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join, sep } from 'node:path';
+import { setImmediate as pause } from 'node:timers/promises';
 import * as z from 'zod';
 import { type FileState, readFromDisk } from '../files/store.ts';
 import { type Checkout, git, gitFields, nulTerminated, runGit } from './run.ts';
@@ -25,6 +26,7 @@ export interface Entry {
   blob?: Blob;
 }
 
+const FILES_BETWEEN_PAUSES = 200;
 const COMPARE = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules'];
 
 export async function diffTrees(checkout: Checkout, from: string, to: string): Promise<ChangedFile[]> {
@@ -75,29 +77,54 @@ export function commitTree(
   return git(checkout, ['commit-tree', '--no-gpg-sign', ...(parent ? ['-p', parent] : []), tree], { input: message });
 }
 
-export async function setEntries(
-  checkout: Checkout,
-  indexFile: string,
-  entries: Entry[],
-  idLength = 40,
-): Promise<void> {
-  const rows = entries.map(({ path, blob }) => `${blob?.mode ?? 0} ${blob?.oid ?? '0'.repeat(idLength)}\t${path}`);
+/** Each entry must have a blob. */
+export async function setEntries(checkout: Checkout, indexFile: string, entries: Entry[]): Promise<void> {
+  const rows = entries.map(({ path, blob }) => `${blob?.mode} ${blob?.oid}\t${path}`);
   await git(checkout, ['update-index', '-z', '--index-info'], { indexFile, input: nulTerminated(rows) });
 }
 
-/** A child of `commit` in which only `entries` differ. */
-export function commitEntries(checkout: Checkout, commit: string, entries: Entry[], message: string): Promise<string> {
-  return withScratch(async (scratch) => {
-    const indexFile = join(scratch, 'index');
-    await git(checkout, ['read-tree', commit], { indexFile });
-    await setEntries(checkout, indexFile, entries, commit.length);
-    // A partial clone lacks the files that it has not checked out.
-    return commitTree(checkout, await git(checkout, ['write-tree', '--missing-ok'], { indexFile }), commit, message);
-  });
+/** Names are exact, and objects are stored loose, as other commands store them. */
+const IMPORTING = { 'core.ignoreCase': 'false', 'core.fsync': 'none', 'fastimport.unpackLimit': '1000000000' };
+
+/** A child of `parent` in which only `entries` differ. */
+export async function commitEntries(
+  checkout: Checkout,
+  parent: string,
+  entries: Entry[],
+  message: string,
+): Promise<string> {
+  return (await writeEntries(checkout, parent, entries, message)).commit;
+}
+
+/** The same, with its tree. Only the trees above `entries` are read and written. */
+export async function writeEntries(
+  checkout: Checkout,
+  parent: string,
+  entries: Entry[],
+  message: string,
+): Promise<{ commit: string; tree: string }> {
+  const quoted = (path: string): string => `"${path.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+  const lines = [
+    'commit refs/offshoot/draft\nmark :1\ncommitter Offshoot <offshoot@localhost> now',
+    `data ${Buffer.byteLength(message)}\n${message}\nfrom ${parent}`,
+    // Deletions first: a file may be giving way to a folder of the same name, or the reverse.
+    ...entries.flatMap(({ path, blob }) => (blob ? [] : `D ${quoted(path)}`)),
+    ...entries.flatMap(({ path, blob }) => (blob ? `M ${blob.mode} ${blob.oid} ${quoted(path)}` : [])),
+    // The reset keeps the ref from being written.
+    '\nget-mark :1\nls :1 ""\nreset refs/offshoot/draft\n',
+  ];
+  const args = ['fast-import', '--quiet', '--date-format=now'];
+  const answer = await git(checkout, args, { input: lines.join('\n'), config: IMPORTING });
+  const [commit = '', , , tree = ''] = answer.split(/\s/);
+  return { commit, tree };
 }
 
 /** Each entry as a checkout would write it, with line endings and filters applied. Two processes serve a repository. */
-export async function readEntries(checkout: Checkout, entries: Entry[]): Promise<(FileState | undefined)[]> {
+export async function readEntries(
+  checkout: Checkout,
+  entries: Entry[],
+  { maxBytes, signal }: { maxBytes?: number; signal?: AbortSignal } = {},
+): Promise<(FileState | undefined)[]> {
   const states: (FileState | undefined)[] = entries.map(() => undefined);
   const present = entries.map((entry, at) => ({ ...entry, at })).filter(({ blob }) => blob);
   for (const home of byHome(checkout, present)) {
@@ -107,8 +134,11 @@ export async function readEntries(checkout: Checkout, entries: Entry[]): Promise
       const files = join(scratch, 'files');
       await setEntries(home.checkout, indexFile, wanted);
       const args = ['checkout-index', '--all', '--force', `--prefix=${files}${sep}`];
-      await git(home.checkout, args, { indexFile, objects: home.objects });
-      for (const { at, path } of wanted) states[at] = readFromDisk(join(files, path));
+      await git(home.checkout, args, { indexFile, objects: home.objects, signal });
+      for (const [count, { at, path }] of wanted.entries()) {
+        if (count % FILES_BETWEEN_PAUSES === 0) await pause();
+        states[at] = readFromDisk(join(files, path), maxBytes);
+      }
     });
   }
   return states;

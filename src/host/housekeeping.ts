@@ -2,6 +2,7 @@ import { lstat, readdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
+import { emptyTrash } from '../git/spares.ts';
 import { removeWorktree } from '../git/worktree.ts';
 import { WindowLease } from '../session/window.ts';
 import { Ledger } from '../subagents/ledger.ts';
@@ -39,6 +40,8 @@ export async function listWorktrees(host: Host): Promise<KeptWorktree[]> {
     .filter((dir) => dir !== storageDir);
   const kept: KeptWorktree[] = [];
   for (const books of [host, ...others.map((dir) => booksOf(host, dir))]) {
+    // A window that crashed leaves its spares.
+    if (books !== host && books.lease.others().length === 0) void emptyTrash(worktreesDirOf(books.platform));
     if ((await readdir(worktreesDirOf(books.platform)).catch(() => [])).length === 0) continue;
     books.ledger.catchUp();
     await sweepWorktrees(books);

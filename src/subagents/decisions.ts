@@ -5,7 +5,9 @@ import { type FileHunk, hunksOf } from '../changes/hunks.ts';
 import { setAsideUntracked } from '../changes/left-out.ts';
 import { realPath } from '../files/paths.ts';
 import { type FileState, readFromDisk, writeToDisk } from '../files/store.ts';
+import { folderOf, lazyCommitOf, makeWhole } from '../git/lazy.ts';
 import { type ChangedFile, writeVariant } from '../git/trees.ts';
+import { worktreeAt } from '../git/worktree.ts';
 import type { Accepts } from './accepts.ts';
 import type { Ledger } from './ledger.ts';
 import { chosenFiles, type Pending, type Proposals, pendingOf } from './proposals.ts';
@@ -84,6 +86,12 @@ export class Decisions {
 
   /** The worktree is changed too, so that a follow-up does not bring a rejected change back. */
   async #rewrite({ run, placement, proposal }: Pending, states: [string, FileState | undefined][]): Promise<void> {
+    const names = states.map(([name]) => name);
+    const bearsOnIgnored = names.some((name) => basename(name) === '.gitignore');
+    const worktree = worktreeAt(placement.repository, placement.worktreePath);
+    // A lazy worktree will do if each proposed file is one that was written in it.
+    if (bearsOnIgnored || lazyCommitOf(worktree) !== placement.base || folderOf(worktree) !== worktree.root)
+      await makeWhole(placement.repository, worktree);
     const changes = states.map(([name, after]) => {
       const path = join(placement.worktreePath, name);
       if (realPath(dirname(path)) !== dirname(path))
@@ -96,8 +104,7 @@ export class Decisions {
       if (!['ENOTEMPTY', 'EEXIST', 'ENOTDIR'].includes(codeOf(error) ?? '')) throw error;
       throw new Refusal('The proposal puts something else in its place. Reject that first.');
     }
-    const names = states.map(([name]) => name);
-    if (names.some((name) => basename(name) === '.gitignore')) await setAsideUntracked(holderOf(run, placement), names);
+    if (bearsOnIgnored) await setAsideUntracked(holderOf(run, placement), names);
     this.ledger.record({ type: 'rejected', id: run.id, head: proposal.head });
     await this.proposals.collect(run);
   }

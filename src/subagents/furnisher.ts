@@ -2,6 +2,7 @@ import { dirname } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Verdict } from '../agent/tool.ts';
 import { isInside } from '../files/paths.ts';
+import { makeWhole } from '../git/lazy.ts';
 import type { Guard } from '../guard/index.ts';
 import type { GuardParts, Post } from '../guard/post.ts';
 import type { CopyOptions } from '../provide/copier-process.ts';
@@ -9,7 +10,7 @@ import { copyIncluded, findSetup, provideDependencies, runSetup } from '../provi
 import { credentialPaths } from '../sandbox/credentials.ts';
 import type { Choices } from '../session/choices.ts';
 import { runGuarded } from '../tools/bash.ts';
-import { environmentFor } from './places.ts';
+import { environmentFor, makeWorkingDirectory } from './places.ts';
 
 export interface Furnishing {
   /** What its commands need on top of the usual environment. */
@@ -45,6 +46,7 @@ export class Furnisher {
   async furnish(guard: Guard, folder: string, { again = false } = {}): Promise<Furnishing> {
     const { platform } = this.parts;
     const { copy, site, signal } = guard.post;
+    if (copy && (await makeWhole(copy.origin, copy.worktree, signal))) await makeWorkingDirectory(guard.post);
     // All of it is git-ignored, which a sender may not see.
     if (!copy || guard.post.audience?.role === 'sender') return { env: {}, notices: [] };
     const base = await environmentFor(platform);

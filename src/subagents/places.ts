@@ -1,7 +1,8 @@
 import { mkdir, readdir, rm } from 'node:fs/promises';
-import { basename, dirname, join, relative, resolve } from 'node:path';
+import { basename, join, relative, resolve } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { realPath } from '../files/paths.ts';
+import { folderBeside } from '../git/trash.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import type { Post } from '../guard/post.ts';
 import type { Platform } from '../session/platform.ts';
@@ -28,7 +29,7 @@ export function windowOfWorktree(name: string): string | undefined {
 
 /** A claim on a worktree by a window that has it open, itself or in a terminal. */
 export function visitsOf(worktreePath: string): WindowLease {
-  return new WindowLease(join(dirname(dirname(worktreePath)), 'visits', basename(worktreePath)));
+  return new WindowLease(join(folderBeside(worktreePath, 'visits'), basename(worktreePath)));
 }
 
 export function outputDirOf({ storageDir }: Platform, agentId: string): string {

@@ -4,7 +4,7 @@ import { subjectOf } from '../session/labels.ts';
 import type { Transcript } from '../session/transcript.ts';
 import type { Ledger } from './ledger.ts';
 
-const FileInput = z.object({ file_path: z.string() });
+export const FileInput = z.object({ file_path: z.string() });
 
 export interface Progress {
   /** Whether it ran anything that could change a file. */

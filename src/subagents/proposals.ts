@@ -73,14 +73,6 @@ export class Proposals {
     return this.withRun(id, async (run) => run);
   }
 
-  /** Checks a pending proposal out again if its worktree has been deleted. */
-  async makeWhole(run: Run): Promise<void> {
-    const { placement } = run;
-    const proposal = pendingProposal(run);
-    if (!placement || !proposal || hasWorktree(placement)) return;
-    await this.refreshed(run.id);
-  }
-
   /** Makes a discarded or superseded proposal pending again, with its branch and worktree. */
   restore(id: string): Promise<void> {
     return this.withRun(id, async (run) => {

@@ -11,6 +11,7 @@ import type { Furnisher } from './furnisher.ts';
 import { environmentFor } from './places.ts';
 import type { HostServices } from './protocol.ts';
 import { startWorker } from './worker-process.ts';
+import type { Workers } from './workers.ts';
 import { workplaceOf } from './workplace.ts';
 
 /** Forking blocks the host, and would hold up the requests of a whole fan-out. */
@@ -21,6 +22,7 @@ const MAX_BATCH_SHARE = 0.8;
 
 export interface RoundServices extends Stores {
   furnisher: Furnisher;
+  workers: Workers;
   onForked(pid: number | undefined): void;
 }
 
@@ -50,13 +52,15 @@ export async function playRound(round: Round, parts: RoundServices): Promise<End
   // The model takes longer to answer than the worktree and the process take to come up, so it is asked first.
   let firstStep: Promise<Step> | undefined = track(nextStep());
   await Promise.race([sleep(HEAD_START_MS), firstStep.catch(() => {})]);
-  const checkedOut = track(workplace.checkOut());
+  const opened = track(workplace.open());
 
   const services: HostServices = {
     async step() {
       const pending = firstStep ?? track(nextStep());
       firstStep = undefined;
-      return (await Promise.all([pending, checkedOut]))[0];
+      const [next] = await Promise.all([pending, opened]);
+      if (next.kind === 'calls') await track(workplace.prepare(next.calls));
+      return next;
     },
     ...gate,
     openShell: (request) => track(gate.openShell(request)),
@@ -70,8 +74,7 @@ export async function playRound(round: Round, parts: RoundServices): Promise<End
   };
   try {
     const worker = startWorker({
-      script: platform.scripts.worker,
-      env,
+      process: await parts.workers.take(env),
       assignment: {
         site,
         localTools,

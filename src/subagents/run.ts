@@ -3,6 +3,7 @@ import { Budget } from '../agent/budget.ts';
 import { Charge, Ending, type Status } from '../agent/events.ts';
 import { type Holder, Proposal } from '../changes/proposal.ts';
 import { RunConfig } from '../context-engine/index.ts';
+import { lazyCommitOf } from '../git/lazy.ts';
 import { Repository } from '../git/repository.ts';
 import { ChangedFile } from '../git/trees.ts';
 import { isWhole, worktreeAt } from '../git/worktree.ts';
@@ -285,9 +286,10 @@ export function isPartlyAccepted({ fate, taken, hasRejections }: Run): boolean {
   return fate === 'accepted' ? !!hasRejections : fate === 'discarded' && taken.length > 0;
 }
 
-/** Whether its worktree is there and fully checked out. */
+/** Whether its worktree is there, whole or lazy. */
 export function hasWorktree({ repository, worktreePath }: Placement): boolean {
-  return isWhole(worktreeAt(repository, worktreePath));
+  const worktree = worktreeAt(repository, worktreePath);
+  return isWhole(worktree) || !!lazyCommitOf(worktree);
 }
 
 export function holderOf({ id, title }: Run, { repository, worktreePath }: Placement): Holder {

@@ -1,20 +1,27 @@
 import { join, relative, resolve } from 'node:path';
+import type { ToolCall } from '../agent/messages.ts';
 import type { Approver } from '../agent/tool.ts';
+import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
-import { addWorktree } from '../git/worktree.ts';
+import { addLazyWorktree, fetchFiles, makeWhole } from '../git/lazy.ts';
+import { isWhole, worktreeAt } from '../git/worktree.ts';
 import { guardFor } from '../guard/index.ts';
 import type { GuardParts } from '../guard/post.ts';
 import type { Gate, Site } from '../tools/place.ts';
 import type { Furnisher, Furnishing } from './furnisher.ts';
+import { filesNeededBy } from './needs.ts';
 import { makeWorkingDirectory, outputOwnerOf, postInCheckout, postInWorktree } from './places.ts';
-import { hasWorktree, pendingProposal, type Run } from './run.ts';
+import { hasWorktree, type Placement, pendingProposal, type Run } from './run.ts';
 
 /** Where a run works for one round, and what stands guard over it. */
 export interface Workplace {
   site: Site;
   approve: Approver;
   gate: Gate;
-  checkOut(): Promise<void>;
+  /** Makes its worktree, with no files yet. */
+  open(): Promise<void>;
+  /** Puts there what these calls need. None of its tools may be running. */
+  prepare(calls: ToolCall[]): Promise<void>;
   /** What the user should know of how its worktree was made. */
   notices: Set<string>;
   dispose(): Promise<void>;
@@ -61,6 +68,14 @@ export function workplaceOf(run: Run, parts: GuardParts & { furnisher: Furnisher
       /(^|[\\/])(node_modules|site-packages|\.?venv)([\\/]|$)/.test(name)
     );
   };
+  /** Provides `paths`, or with none given the whole worktree. */
+  const provide = async ({ repository, worktreePath }: Placement, paths: string[] | undefined): Promise<void> => {
+    const worktree = worktreeAt(repository, worktreePath);
+    if (paths && (await fetchFiles(repository, worktree, paths, signal))) return makeWorkingDirectory(post);
+    await makeWhole(repository, worktree, signal);
+    await makeWorkingDirectory(post);
+    for (const notice of await furnisher.include(post)) notices.add(notice);
+  };
 
   return {
     site,
@@ -79,13 +94,18 @@ export function workplaceOf(run: Run, parts: GuardParts & { furnisher: Furnisher
         return { ...(await guard.openShell({ command, timeoutMs })), env, notices: untold.splice(0) };
       },
     },
-    async checkOut() {
+    async open() {
       if (!placement) return;
+      const { repository, worktreePath, start } = placement;
       const proposal = pendingProposal(run);
       if (!proposal || !hasWorktree(placement))
-        await addWorktree(placement.repository, placement.worktreePath, proposal?.head ?? placement.start, signal);
-      await makeWorkingDirectory(post);
-      for (const notice of await furnisher.include(post)) notices.add(notice);
+        await addLazyWorktree(repository, worktreePath, proposal?.head ?? start, signal);
+      await provide(placement, site.cwd === worktreePath ? [] : [shortPath(worktreePath, site.cwd)]);
+    },
+    async prepare(calls) {
+      if (!placement || isWhole(worktreeAt(placement.repository, placement.worktreePath))) return;
+      const granted = calls.filter(({ name }) => rights.tools.some((tool) => tool === name));
+      await provide(placement, filesNeededBy(granted, site, placement.worktreePath));
     },
   };
 }

@@ -1,0 +1,34 @@
+import { basename } from 'node:path';
+import type { ToolCall } from '../agent/messages.ts';
+import { isInside, shortPath } from '../files/paths.ts';
+import { LOCAL_TOOLS } from '../tools/index.ts';
+import { confine, type Site } from '../tools/place.ts';
+import { FileInput } from './progress.ts';
+
+const OF_ONE_FILE = ['Read', 'Edit', 'Write'];
+
+/** The files of the worktree at `root` that a reply's calls will use. Nothing if they need all of it. */
+export function filesNeededBy(calls: ToolCall[], site: Site, root: string): string[] | undefined {
+  const paths = new Set<string>();
+  for (const { name, input } of calls) {
+    if (!OF_ONE_FILE.includes(name)) {
+      if (name === 'Agent' || LOCAL_TOOLS.some((tool) => tool.name === name)) return undefined;
+      continue;
+    }
+    const path = pathOf(input, site);
+    if (!path || path === root || !isInside(root, path)) continue;
+    // The other files must be written by the rules that they had before.
+    if (name !== 'Read' && basename(path).toLowerCase() === '.gitattributes') return undefined;
+    paths.add(shortPath(root, path));
+  }
+  return [...paths];
+}
+
+/** Nothing for a call that its tool will refuse. */
+function pathOf(input: unknown, site: Site): string | undefined {
+  try {
+    return confine(site, FileInput.parse(input).file_path, 'read');
+  } catch {
+    return undefined;
+  }
+}
