@@ -4,6 +4,7 @@ import type { Accepted } from '../changes/accept.ts';
 import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
 import type { MemoryHit } from '../memory/index.ts';
 import { rootCaller } from '../subagents/caller.ts';
+import { handOver } from '../subagents/hand-over.ts';
 import { resultOf } from '../subagents/result.ts';
 import { isActive } from '../subagents/run.ts';
 import { checked } from '../tools/define.ts';
@@ -47,13 +48,15 @@ export function createApi(host: Host): OffshootApi {
     async spawnSubagent(task) {
       // If loading failed, starting the run fails for the same reason, and that becomes its result.
       await ready.catch(() => {});
-      return supervisor.spawn(task, rootCaller(platform.settings()));
+      const result = await supervisor.spawn(task, rootCaller(platform.settings()));
+      await handOver(host, [result]);
+      return result;
     },
     async listRuns() {
       await ready;
       ledger.catchUp();
       const ended = ledger.all().filter((run) => !isActive(run));
-      await Promise.allSettled(ended.map((run) => proposals.makeWhole(run)));
+      await handOver(host, ended);
       return ended.map(resultOf);
     },
     async accept(runId, options = {}) {

@@ -3,7 +3,7 @@ import { messageOf } from '../agent/refusal.ts';
 import { Checks } from '../checks/checks.ts';
 import { Agents } from '../context-engine/agents.ts';
 import { createContextEngine } from '../context-engine/index.ts';
-import { emptyTrash } from '../git/worktree.ts';
+import { emptyTrash } from '../git/spares.ts';
 import { Rulebook } from '../guard/rulebook.ts';
 import { connect } from '../models/connect.ts';
 import { MemoryDirectory } from '../recall/directory.ts';
@@ -30,6 +30,7 @@ import { userRights } from '../subagents/rights.ts';
 import { reviewable } from '../subagents/run.ts';
 import { Supervisor, type SupervisorParts } from '../subagents/supervisor.ts';
 import { sweepWorktrees } from '../subagents/sweep.ts';
+import { Workers } from '../subagents/workers.ts';
 import { Teams } from '../teams/teams.ts';
 import { AgentFiles } from './agent-files.ts';
 import { Chats } from './chats.ts';
@@ -78,6 +79,7 @@ export function createHost(platform: Platform): Host {
     sandbox: new Sandbox({ script: platform.scripts.sandbox }),
     choices,
     furnisher: new Furnisher({ platform, approvals, choices, rulebook }),
+    workers: new Workers(platform),
     lease,
     send: connect(platform.endpoint),
     engine: createContextEngine({
@@ -152,9 +154,10 @@ export function createHost(platform: Platform): Host {
     async close() {
       closed = true;
       await Promise.all([chats.close(), teams.close(), supervisor.close(), checks.close()]);
-      await Promise.all([memories.close(), sharedCopy.close()]);
+      await Promise.all([memories.close(), sharedCopy.close(), parts.workers.close()]);
       parts.sandbox.dispose();
       lease.release();
+      await emptyTrash(worktreesDirOf(platform));
     },
   };
 }

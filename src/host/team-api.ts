@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { Status } from '../agent/events.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
 import { rootCaller } from '../subagents/caller.ts';
+import { handOver } from '../subagents/hand-over.ts';
 import { BestOfOptions, bestOf } from '../teams/best-of.ts';
 import { parallel } from '../teams/parallel.ts';
 import { pipeline, retryPipeline } from '../teams/pipeline.ts';
@@ -34,10 +35,13 @@ const Sources = z.array(
   }),
 );
 
-export function createTeamApi({ ready, platform, supervisor, teams, ledger }: Host): TeamApi {
+export function createTeamApi(host: Host): TeamApi {
+  const { ready, platform, supervisor, teams, ledger } = host;
   const run = async (job: () => Job, options: TeamOptions = {}): Promise<TeamResult> => {
     await ready;
-    return teams.start(job(), rootCaller(platform.settings()), checked(Options, options, 'options')).done;
+    const result = await teams.start(job(), rootCaller(platform.settings()), checked(Options, options, 'options')).done;
+    await handOver(host, result.members);
+    return result;
   };
   const one = (task: SubagentTask): SubagentTask => checked(SubagentTask, task, 'task');
   return {

@@ -30,6 +30,7 @@ import { playRound } from './round.ts';
 import { isActive, isPartlyAccepted, pendingProposal, type Run } from './run.ts';
 import { Seat, Slots } from './slots.ts';
 import { folderFor, StartingPoints } from './starting-point.ts';
+import type { Workers } from './workers.ts';
 
 export interface SupervisorParts extends GuardParts {
   agents: Agents;
@@ -41,6 +42,7 @@ export interface SupervisorParts extends GuardParts {
   choices: Choices;
   memories: Memories;
   furnisher: Furnisher;
+  workers: Workers;
   lease: WindowLease;
   send: Model;
 }
