@@ -63,9 +63,10 @@ export async function fetchFiles(
       const path = prefix + name;
       // What only the user has may be a dependency or an included file, or another spelling of a name.
       if (listing.hasTwinOf(name) || (!blob && statIfPresent(join(original.root, path)))) return false;
+      if (RULES.includes(name.toLowerCase())) return false;
       for (const rule of RULES) rules.set(prefix + rule, { path: prefix + rule, blob: listing.entries.get(rule) });
       if (blob?.mode === FOLDER_MODE) folders.add(path);
-      else if (!RULES.includes(name)) files.set(path, { path, blob });
+      else files.set(path, { path, blob });
     }
   }
   const [newRules = [], newFiles = []] = [rules, files].map((entries) =>
@@ -77,8 +78,8 @@ export async function fetchFiles(
   const read = (entries: Entry[]): Promise<(FileState | undefined)[]> =>
     readEntries(worktree, entries, { maxBytes: MAX_FILE_BYTES, signal });
   try {
-    // The runs of one snapshot all need the same rules.
-    lay(worktree, newRules, await rulesRead(JSON.stringify([original, commit, newRules]), () => read(newRules)));
+    // Most runs need the same rules.
+    lay(worktree, newRules, await rulesRead(JSON.stringify([original, newRules]), () => read(newRules)));
     lay(worktree, newFiles, await read(newFiles));
     return true;
   } catch (error) {
@@ -155,7 +156,8 @@ export async function makeWhole(original: Repository, worktree: Repository, sign
     for (const path of await writtenIn(aside))
       await cp(join(aside, path), join(root, path), { verbatimSymlinks: true });
   };
-  await fill(original, worktree, (await headOf(worktree)) ?? commit, { signal, last });
+  const head = readFileSync(join(worktree.gitDir, 'HEAD'), 'utf8').trim() === commit ? commit : await headOf(worktree);
+  await fill(original, worktree, head ?? commit, { signal, last });
   await rm(markOf(worktree));
   void discardFolder(moveToTrash(aside));
   return true;

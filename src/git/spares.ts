@@ -16,10 +16,13 @@ import { discardFolder, folderBeside, moveToTrash } from './trash.ts';
 const MAX_SPARES = 8;
 const MAX_BYTES = 2 * 2 ** 30;
 const IDLE_MS = 10 * 60_000;
+/** Runs tend to end together, and should not wait for this work. */
+const QUIET_MS = 1000;
 /** About 400 files. Fewer are written anew as fast as they are reset. */
 const MIN_INDEX_BYTES = 2 ** 15;
 const FILES_BETWEEN_PAUSES = 250;
 
+const FILTERED = '-filtered';
 const RECORD = 'offshoot-clean';
 const INDEX = 'offshoot-clean-index';
 /** Whatever has a change time of `at` or later is not the checkout's. No program can set that time back. */
@@ -32,7 +35,10 @@ interface Job {
   signal?: AbortSignal;
 }
 
-let recycling: Promise<void>[] = [];
+/** Used worktrees in the trash, with their records, that are still to be made spares. */
+const used = new Map<string, Map<string, Buffer>>();
+let recycling: Promise<void> | undefined;
+let quiet: NodeJS.Timeout | undefined;
 
 /** Whether a checkout is large enough to have spares. */
 export function isLarge({ gitDir }: Repository): boolean {
@@ -49,9 +55,8 @@ export async function settingsOf(copy: Repository): Promise<string> {
       join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git/attributes'),
   ];
   const attributes = await Promise.all(files.map((file) => readFile(file, 'latin1').catch(() => '')));
-  return createHash('sha1')
-    .update(JSON.stringify([copy.commonDir, rows, attributes]))
-    .digest('hex');
+  const digest = createHash('sha1').update(JSON.stringify([copy.commonDir, rows, attributes]));
+  return digest.digest('hex') + (rows.some((row) => row.startsWith('filter.')) ? FILTERED : '');
 }
 
 /** Records a checkout that nothing has touched yet, and whose `.git` file was written last. */
@@ -65,7 +70,7 @@ export async function markClean({ copy, commit, indexFile }: Job, settings: stri
 export async function takeSpare(job: Job, settings: string): Promise<boolean> {
   const spares = folderBeside(job.copy.root, 'spares');
   for (;;) {
-    const [next] = recycling;
+    const next = recycleAll();
     for (const spare of (await newestIn(spares)).filter((each) => each.endsWith(settings))) {
       if (await take(spare, job).catch(() => false)) return true;
     }
@@ -85,7 +90,7 @@ async function take(path: string, { copy, commit, indexFile, signal }: Job): Pro
     await copyFile(join(spare, INDEX), indexFile);
     // What a filter gives can change, as when Git LFS has since been given a file's content.
     const filtered = ['rm', '-rqf', '--cached', '--ignore-unmatch', '--', '.', ':(exclude,attr:!filter)'];
-    await git(copy, filtered, { indexFile, signal });
+    if (path.endsWith(FILTERED)) await git(copy, filtered, { indexFile, signal });
     rmdirSync(copy.root);
     renameSync(join(spare, 'files'), copy.root);
     return true;
@@ -105,25 +110,39 @@ export function recordsForSpare({ root, gitDir }: Repository): Map<string, Buffe
   return new Map([RECORD, INDEX].map((name) => [name, readFileSync(join(gitDir, name))]));
 }
 
-/** Turns a worktree's folder in the trash into a spare, while nobody waits. */
+/** Has a worktree's folder in the trash made a spare, once things are quiet or one is wanted. */
 export function recycle(folder: string, records: Map<string, Buffer>): void {
-  const draft = `${folder}-spare`;
-  const waste = `${folder}-waste`;
-  const done = Promise.resolve(recycling.at(-1))
-    .then(async () => {
-      const { at, settings } = Clean.parse(JSON.parse(String(records.get(RECORD))));
-      for (const each of [draft, waste]) mkdirSync(each);
-      const bytes = await scrub(folder, true, { at, waste });
-      for (const [name, content] of records) await writeFile(join(draft, name), content);
-      await rename(folder, join(draft, 'files'));
-      if (bytes <= MAX_BYTES) await keep(draft, `${Date.now()}-${bytes}-${randomUUID().slice(0, 8)}-${settings}`);
-    })
-    .catch(() => {})
-    .then(() => {
-      recycling = recycling.filter((each) => each !== done);
-      for (const each of [folder, draft, waste]) void discardFolder(each);
-    });
-  recycling.push(done);
+  if (used.size >= MAX_SPARES) return void discardFolder(folder);
+  used.set(folder, records);
+  clearTimeout(quiet);
+  quiet = setTimeout(recycleAll, QUIET_MS).unref();
+}
+
+/** One at a time. Resolves when the next is done; nothing if there is none. */
+function recycleAll(): Promise<void> | undefined {
+  const [next] = used;
+  if (recycling || !next) return recycling;
+  used.delete(next[0]);
+  recycling = makeSpare(...next).then(() => {
+    recycling = undefined;
+    void recycleAll();
+  });
+  return recycling;
+}
+
+async function makeSpare(folder: string, records: Map<string, Buffer>): Promise<void> {
+  const [draft, waste] = [`${folder}-spare`, `${folder}-waste`];
+  try {
+    const { at, settings } = Clean.parse(JSON.parse(String(records.get(RECORD))));
+    for (const each of [draft, waste]) mkdirSync(each);
+    const bytes = await scrub(folder, true, { at, waste });
+    for (const [name, content] of records) await writeFile(join(draft, name), content);
+    await rename(folder, join(draft, 'files'));
+    if (bytes <= MAX_BYTES) await keep(draft, `${Date.now()}-${bytes}-${randomUUID().slice(0, 8)}-${settings}`);
+  } catch {
+    // Such as a folder that may not be read. The next run checks its files out anew.
+  }
+  for (const each of [folder, draft, waste]) void discardFolder(each);
 }
 
 /**
@@ -140,7 +159,7 @@ async function scrub(folder: string, isChanged: boolean, since: { at: number; wa
   let bytes = 0;
   for (const [count, name] of readdirSync(from).entries()) {
     if (count % FILES_BETWEEN_PAUSES === 0) await pause();
-    const stats = lstatSync(join(from, name));
+    const stats = lstatSync(`${from}/${name}`);
     if (stats.isDirectory()) {
       if (isChanged && stats.birthtimeMs >= at) continue;
       if (isChanged) renameSync(join(from, name), join(folder, name));
@@ -183,7 +202,8 @@ async function drop(spare: string): Promise<void> {
 
 /** Deletes the spares, and what a window that closed too soon left in the trash. */
 export async function emptyTrash(worktreesFolder: string): Promise<void> {
-  await Promise.all(recycling);
+  for (const folder of used.keys()) if (dirname(dirname(folder)) === dirname(worktreesFolder)) used.delete(folder);
+  await recycling;
   const inside = (name: string): Promise<string[]> => newestIn(join(dirname(worktreesFolder), name));
   const left = await inside('trash');
   await Promise.all((await inside('spares')).map(drop));

@@ -1,4 +1,3 @@
-import { basename } from 'node:path';
 import type { ToolCall } from '../agent/messages.ts';
 import { isInside, shortPath } from '../files/paths.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
@@ -16,10 +15,7 @@ export function filesNeededBy(calls: ToolCall[], site: Site, root: string): stri
       continue;
     }
     const path = pathOf(input, site);
-    if (!path || path === root || !isInside(root, path)) continue;
-    // The other files must be written by the rules that they had before.
-    if (name !== 'Read' && basename(path).toLowerCase() === '.gitattributes') return undefined;
-    paths.add(shortPath(root, path));
+    if (path && path !== root && isInside(root, path)) paths.add(shortPath(root, path));
   }
   return [...paths];
 }

@@ -78,28 +78,35 @@ export class StartingPoints {
 
   /** What the user sees now; nothing if the folder is in no repository. */
   #ofUser(folder: string): Promise<StartingPoint | undefined> {
-    return this.#shared(folder, async () => {
-      const repository = await findRepository(folder);
-      return repository && pointAt(repository, await this.rulebook.snapshotOf(repository));
-    });
+    return this.#shared(
+      folder,
+      () => findRepository(folder),
+      (repository) => this.rulebook.snapshotOf(repository),
+    );
   }
 
   /** What a running subagent has in its worktree now. */
   #ofWorktree({ repository, worktreePath }: Placement): Promise<StartingPoint | undefined> {
     const store = diskStore(this.platform.store.encodingOf);
-    return this.#shared(worktreePath, async () =>
-      pointAt(repository, await takeSnapshot(worktreeAt(repository, worktreePath), store)),
+    return this.#shared(
+      worktreePath,
+      async () => repository,
+      () => takeSnapshot(worktreeAt(repository, worktreePath), store),
     );
   }
 
-  #shared(key: string, take: () => Promise<StartingPoint | undefined>): Promise<StartingPoint | undefined> {
-    // Shared only until it begins: a later caller may have edits that it would miss.
+  #shared(
+    key: string,
+    find: () => Promise<Repository | undefined>,
+    take: (repository: Repository) => Promise<Snapshot>,
+  ): Promise<StartingPoint | undefined> {
+    // Shared only until it begins to read files: a later caller may have edits that it would miss.
     const point =
       this.#gathering.get(key) ??
-      nextTick().then(() => {
-        this.#gathering.delete(key);
-        return take();
-      });
+      nextTick()
+        .then(find)
+        .finally(() => this.#gathering.delete(key))
+        .then(async (repository) => repository && pointAt(repository, await take(repository)));
     this.#gathering.set(key, point);
     return point;
   }

@@ -8,7 +8,7 @@ const MAX_HEAP_MB = 512;
 const MAX_SPARES = 8;
 const IDLE_MS = 5 * 60_000;
 /** Spares are forked once the last runs have had time to make their proposals. */
-const QUIET_MS = 500;
+const QUIET_MS = 1000;
 
 export interface WorkerProcess {
   child: ChildProcess;
