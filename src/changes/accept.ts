@@ -34,7 +34,7 @@ export interface Sides {
 /** Steady typing, such as a held key, can outrun many merges in a row, so it is waited out. */
 const MIN_ATTEMPTS = 10;
 const PATIENCE_MS = 15_000;
-const MERGES_AT_ONCE = 8;
+const MERGES_AT_ONCE = 250;
 
 export async function readSides(checkout: Checkout, files: ChangedFile[]): Promise<Sides[]> {
   const read = (side: 'before' | 'after'): Promise<(FileState | undefined)[]> =>

@@ -16,8 +16,7 @@ import { addWorktree, asideOf, fill, isPlain, register } from './worktree.ts';
 // written, and those that were fetched for a tool, which are known by their date. Nothing is ever deleted in it.
 
 const FETCHED = new Date('2000-01-01T00:00:00Z');
-/** With more, or larger, git's own checkout does better. */
-const MAX_FILES_AT_ONCE = 200;
+/** A fetched file passes through the host's memory. */
 const MAX_FILE_BYTES = 2 ** 20;
 /** Git reads these in each folder above a file. */
 const RULES = ['.gitattributes', '.gitignore'];
@@ -55,7 +54,7 @@ export async function fetchFiles(
   signal: AbortSignal,
 ): Promise<boolean> {
   const commit = lazyCommitOf(worktree);
-  if (!commit || folderOf(worktree) !== worktree.root || paths.length > MAX_FILES_AT_ONCE) return false;
+  if (!commit || folderOf(worktree) !== worktree.root) return false;
   const [rules, files, folders] = [new Map<string, Entry>(), new Map<string, Entry>(), new Set<string>()];
   for (const wanted of paths) {
     if (homeOf(original, `${wanted}/`).checkout !== original) return false;

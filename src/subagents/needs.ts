@@ -5,9 +5,12 @@ import { confine, type Site } from '../tools/place.ts';
 import { FileInput } from './progress.ts';
 
 const OF_ONE_FILE = ['Read', 'Edit', 'Write'];
+/** For more, git's own checkout does better. */
+const MAX_CALLS = 100;
 
 /** The files of the worktree at `root` that a reply's calls will use. Nothing if they need all of it. */
 export function filesNeededBy(calls: ToolCall[], site: Site, root: string): string[] | undefined {
+  if (calls.length > MAX_CALLS) return undefined;
   const paths = new Set<string>();
   for (const { name, input } of calls) {
     if (!OF_ONE_FILE.includes(name)) {

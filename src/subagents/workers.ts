@@ -90,7 +90,7 @@ export class Workers {
       cwd: tmpdir(),
       // In desktop VS Code, the Node that runs this is Electron.
       env: { ...env, ELECTRON_RUN_AS_NODE: '1' },
-      execArgv: [`--max-old-space-size=${MAX_HEAP_MB}`],
+      execArgv: [`--max-old-space-size=${MAX_HEAP_MB}`, '--max-semi-space-size=1'],
       stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
     });
     let stderr = '';
