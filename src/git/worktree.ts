@@ -54,7 +54,7 @@ export async function register(repository: Repository, path: string, commit: str
   const worktree = worktreeAt(repository, path);
   await removeWorktree(repository, path, { reuse: true });
   await mkdir(path, { recursive: true });
-  if (isPlain(repository)) {
+  if (isPlain(repository) && /^[0-9a-f]{40,}$/.test(commit)) {
     mkdirSync(worktree.gitDir, { recursive: true });
     // The lock keeps git from pruning it while it has no `.git` file. Without `gitdir`, git passes the rest over.
     const records = {

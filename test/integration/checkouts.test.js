@@ -4,6 +4,8 @@ import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { takeSnapshot } from '../../src/git/snapshot.ts';
+import { patchOf } from '../../src/subagents/patch.ts';
+import { pendingOf } from '../../src/subagents/proposals.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { git, makeRepository, put, scratch } from '../rig/repository.js';
 import { call } from '../stand-in/index.js';
@@ -144,7 +146,7 @@ describe('every kind of checkout', () => {
       const result = await run('cd my*; ls; echo j >> f.txt');
       assert.deepEqual([result.output.trim(), result.files], ['deep\nf.txt', ['my lib é/f.txt']]);
       assert.deepEqual(result.notices, [
-        "The subagent's copy leaves out submodules that are not initialised: my lib é/deep.",
+        "The subagent's copy leaves out submodules that are not initialised, or that hold a .git folder of their own: my lib é/deep.",
       ]);
       await accept(result);
     });
@@ -331,7 +333,8 @@ describe('every kind of checkout', () => {
         return commit(folder, { a: 'a' });
       });
       git(outer, 'clone', lib, 'lib');
-      const { run, accept, read } = await open(withSubmodule(outer, 'lib', lib));
+      git(withSubmodule(outer, 'lib', lib), 'submodule', 'absorbgitdirs');
+      const { run, accept, read } = await open(outer);
       const result = await run('rm a; git -C lib log -1 --format=%s > lib/a');
       for (const path of result.files) await accept(result, [path]);
       assert.deepEqual([result.files, read('lib/a')], [['a', 'lib/a'], 'Working state\n']);
@@ -360,7 +363,7 @@ describe('every kind of checkout', () => {
       const markers = scratch();
       const { run, accept, hunk, host, api } = await open(folder);
       const result = await run(`RUN='touch ${markers}/ran; cat'; perl -pi -e 's/a/A/; s/i/I/' ${path}; ${plant}`);
-      await host.proposals.patch(result.id);
+      await patchOf(host.rulebook, pendingOf(await host.proposals.refreshed(result.id)));
       await host.decisions.acceptHunk(await hunk(result, path));
       await api.discard((await run(`echo j >> ${path}`, { from: result.id })).id);
       await accept(result, [path]);

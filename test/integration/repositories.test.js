@@ -51,7 +51,7 @@ describe('no work is lost', () => {
     git(folder, 'submodule', 'deinit', '--force', 'lib');
     const { run, model } = await open({ folder });
     const { notices, files } = await run('echo mine > lib/new.txt');
-    assert.match(model.requests[0].first, /leaves out submodules that are not initialised: lib/);
+    assert.match(model.requests[0].first, /leaves out submodules that are not initialised.*: lib/);
     assert.deepEqual(
       [files, readFileSync(join(/a copy in (.*)\.$/.exec(notices[1])[1], 'lib/new.txt'), 'utf8')],
       [[], 'mine\n'],
