@@ -138,8 +138,8 @@ export async function unlock({ id, repository, worktreePath }: Holder): Promise<
   }
 }
 
-/** Lets git collect the two commits. */
-export function forget(holder: Holder): Promise<void> {
-  const { base, head } = refsOf(holder);
-  return updateRefs(holder.repository, { [base]: undefined, [head]: undefined });
+/** Lets git collect the commits of these runs. */
+export function forget(repository: Repository, runs: Pick<Holder, 'id'>[]): Promise<void> {
+  const refs = runs.flatMap((run) => Object.values(refsOf(run)));
+  return updateRefs(repository, Object.fromEntries(refs.map((ref) => [ref, undefined])));
 }

@@ -24,6 +24,11 @@ interface Capture extends StageOptions {
   store?: FileStore;
 }
 
+export interface SnapshotOptions extends Pick<StageOptions, 'keepLinks' | 'isWithheld'> {
+  /** Called with the notices once all has been read, so that no later edit can get in. The commit is still to make. */
+  onRead?(notices: string[]): void;
+}
+
 /**
  * Commits what the user sees (staged, unstaged, untracked and unsaved) without touching their index or HEAD.
  * It holds the files of their submodules, unless `keepLinks`, which suits a comparison with their own commits.
@@ -31,15 +36,20 @@ interface Capture extends StageOptions {
 export async function takeSnapshot(
   checkout: Required<Checkout>,
   store: FileStore,
-  { keepLinks, isWithheld }: Pick<StageOptions, 'keepLinks' | 'isWithheld'> = {},
+  { keepLinks, isWithheld, onRead }: SnapshotOptions = {},
 ): Promise<Snapshot> {
-  const [head, { tree, ...leftOut }] = await Promise.all([
-    git(checkout, ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], { accept: (code) => code === 1 }),
-    writeTree(checkout, { maxUntrackedBytes: MAX_UNTRACKED_BYTES, keepLinks, isWithheld, store }),
-  ]);
-  const notices = noticesOf(keepLinks ? { ...leftOut, submodules: [] } : leftOut);
-  if (!head) notices.push('This repository has no commits yet, so the subagent started from the files as they are.');
-  return { commit: await commitTree(checkout, tree, head || undefined, 'Working state'), notices };
+  const options = { maxUntrackedBytes: MAX_UNTRACKED_BYTES, keepLinks, isWithheld, store };
+  const heading = git(checkout, ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], {
+    accept: (code) => code === 1,
+  });
+  const snapshot = withEverything(checkout, options, async (indexFile, leftOut) => {
+    const head = (await heading) || undefined;
+    const notices = noticesOf(keepLinks ? { ...leftOut, submodules: [] } : leftOut);
+    if (!head) notices.push('This repository has no commits yet, so the subagent started from the files as they are.');
+    onRead?.(notices);
+    return { commit: await commitTree(checkout, await treeOf(checkout, indexFile), head, 'Working state'), notices };
+  });
+  return (await Promise.all([heading, snapshot]))[1];
 }
 
 function noticesOf({ submodules, repositories, tooLarge }: LeftOut): string[] {
@@ -64,15 +74,16 @@ export function writeWorktree(
   worktree: Required<Checkout>,
   start: string,
 ): Promise<{ tree: string; submodules: string[]; tooLarge: string[] }> {
-  return writeTree(worktree, { keepTracking: start, flattenRepositories: true, maxChangedBytes: MAX_PROPOSED_BYTES });
+  const options = { keepTracking: start, flattenRepositories: true, maxChangedBytes: MAX_PROPOSED_BYTES };
+  return withEverything(worktree, options, async (indexFile, leftOut) => ({
+    ...leftOut,
+    tree: await treeOf(worktree, indexFile),
+  }));
 }
 
-function writeTree(checkout: Required<Checkout>, options: Capture): Promise<LeftOut & { tree: string }> {
-  return withEverything(checkout, options, async (indexFile, leftOut) => ({
-    ...leftOut,
-    // A partial clone lacks the files that it has not checked out.
-    tree: await git(checkout, ['write-tree', '--missing-ok'], { indexFile }),
-  }));
+function treeOf(checkout: Checkout, indexFile: string): Promise<string> {
+  // A partial clone lacks the files that it has not checked out.
+  return git(checkout, ['write-tree', '--missing-ok'], { indexFile });
 }
 
 /** Lends `use` an index of the checkout's files, with unsaved text and with the files of its submodules. */

@@ -51,7 +51,7 @@ export class Ledger {
   }
 
   /** Shows progress without storing it. */
-  show(id: string, progress: Partial<Pick<Run, 'step' | 'usage' | 'pid'>>): void {
+  show(id: string, progress: Partial<Pick<Run, 'step' | 'usage' | 'pid' | 'placement' | 'notices'>>): void {
     Object.assign(this.#runs.get(id) ?? {}, progress);
     this.listeners.notify(id);
   }

@@ -4,6 +4,7 @@ import { keepLeftOut } from '../changes/left-out.ts';
 import { checkOnBranch, forget, type Proposal, propose, retire, unlock, workOf } from '../changes/proposal.ts';
 import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
+import type { Repository } from '../git/repository.ts';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Ledger } from './ledger.ts';
 import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
@@ -109,20 +110,40 @@ export class Proposals {
     await this.withRun(id, withdraw).catch(() => {});
   }
 
-  /** Finishes what a crash left half done, and lets go of proposals that were settled long ago. */
-  async tidy(run: Run): Promise<void> {
-    const { placement, proposal } = run;
-    if (!placement || isActive(run)) return;
-    if (run.writing || isUncollected(run) || isAllTaken(run)) await this.refreshed(run.id);
-    if (!run.hasRefs || pendingProposal(run)) return;
-    const holder = holderOf(run, placement);
-    if (statIfPresent(placement.worktreePath)) {
-      await unlock(holder);
-      await retire(holder, proposal);
-    } else if (Date.now() - (run.settledAt ?? run.endedAt ?? 0) > KEEP_SETTLED_MS) {
-      await Promise.all([forget(holder), this.receipts.forget(run)]);
-      this.ledger.record({ type: 'forgotten', id: run.id });
+  /** Finishes what a crash left half done, and lets go of proposals that were settled long ago. Never rejects. */
+  async tidy(): Promise<void> {
+    const expired = new Map<string, { repository: Repository; runs: Run[] }>();
+    // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
+    for (const run of this.ledger.all()) {
+      const repository = run.placement?.repository;
+      if (!repository || !(await this.#tidy(run).catch(() => false))) continue;
+      const group = expired.get(repository.root) ?? { repository, runs: [] };
+      expired.set(repository.root, group);
+      group.runs.push(run);
     }
+    await Promise.allSettled(
+      [...expired.values()].map(async ({ repository, runs }) => {
+        await forget(repository, runs);
+        for (const run of runs) {
+          await this.receipts.forget(run);
+          this.ledger.record({ type: 'forgotten', id: run.id });
+        }
+      }),
+    );
+  }
+
+  /** Gives whether its proposal was settled long ago. */
+  async #tidy(run: Run): Promise<boolean> {
+    const { placement, proposal } = run;
+    if (!placement || isActive(run)) return false;
+    if (run.writing || isUncollected(run) || isAllTaken(run)) await this.refreshed(run.id);
+    if (!run.hasRefs || pendingProposal(run)) return false;
+    if (!statIfPresent(placement.worktreePath))
+      return Date.now() - (run.settledAt ?? run.endedAt ?? 0) > KEEP_SETTLED_MS;
+    const holder = holderOf(run, placement);
+    await unlock(holder);
+    await retire(holder, proposal);
+    return false;
   }
 
   async settle({ run, placement, proposal }: Pending, fate: Fate): Promise<void> {

@@ -23,6 +23,8 @@ const MAX_BATCH_SHARE = 0.8;
 export interface RoundServices extends Stores {
   furnisher: Furnisher;
   workers: Workers;
+  /** Until then, the run's placement lacks its commits. */
+  placed?: Promise<void>;
   onForked(pid: number | undefined): void;
 }
 
@@ -52,7 +54,7 @@ export async function playRound(round: Round, parts: RoundServices): Promise<End
   // The model takes longer to answer than the worktree and the process take to come up, so it is asked first.
   let firstStep: Promise<Step> | undefined = track(nextStep());
   await Promise.race([sleep(HEAD_START_MS), firstStep.catch(() => {})]);
-  const opened = track(workplace.open());
+  const opened = track(Promise.resolve(parts.placed).then(workplace.open));
 
   const services: HostServices = {
     async step() {

@@ -15,9 +15,14 @@ import { worktreesDirOf } from './places.ts';
 import type { Proposals } from './proposals.ts';
 import { type Placement, pendingProposal, type Run } from './run.ts';
 
-interface StartingPoint extends Omit<Placement, 'worktreePath'> {
+interface StartingPoint {
+  repository: Repository;
   notices: string[];
+  /** Those of a snapshot come a moment after its files have been read. */
+  commits: Promise<Pick<Placement, 'base' | 'start' | 'from'>>;
 }
+
+type Taker = (repository: Repository, onRead: (notices: string[]) => void) => Promise<Snapshot>;
 
 export const NOTHING_COMMITTED = 'This conversation may see only committed files, and the project has none.';
 export const NOT_A_REPOSITORY = 'is not a git repository';
@@ -48,28 +53,44 @@ export class StartingPoints {
     private readonly rulebook: Rulebook,
   ) {}
 
-  /** Fixes what a run starts from. That is done at once, so that time in the queue does not change it. */
-  async place(run: Run, parent: Run | undefined, from: string | undefined, signal: AbortSignal): Promise<void> {
+  /**
+   * Fixes what a run starts from. That is done at once, so that time in the queue does not change it. The model can
+   * then be asked, but the run's placement has its commits only once `placed` resolves. If that fails, it has none.
+   */
+  async place(
+    run: Run,
+    parent: Run | undefined,
+    from: string | undefined,
+    signal: AbortSignal,
+  ): Promise<{ placed?: Promise<void> }> {
     // A snapshot may be shared, so Stop leaves it running and only stops waiting.
     const isSenders = run.origin.audience?.role === 'sender';
     const point =
       run.inPlace && !(isSenders && run.rights.tools.length > 0)
         ? undefined
         : await untilAborted(this.#pointFor(run, parent, from), signal);
-    if (point) {
-      const { notices, ...rest } = point;
-      const worktreePath = join(worktreesDirOf(this.platform), `offshoot-${run.id}`);
-      this.ledger.record({ type: 'placed', id: run.id, placement: { ...rest, worktreePath }, notices });
-    } else if (!run.rights.tools.every((tool) => tool === 'Agent' || READ_ONLY_TOOLS.includes(tool))) {
+    if (point) return { placed: this.#record(run, point) };
+    if (!run.rights.tools.every((tool) => tool === 'Agent' || READ_ONLY_TOOLS.includes(tool))) {
       throw new Refusal(
         `${run.folder} ${NOT_A_REPOSITORY}, and a subagent that changes files needs one for its worktree. ` +
           'Run "git init" there, or use a read-only agent such as explorer.',
       );
     }
+    return {};
+  }
+
+  #record({ id, placement: earlier }: Run, { repository, notices, commits }: StartingPoint): Promise<void> {
+    const worktreePath = join(worktreesDirOf(this.platform), `offshoot-${id}`);
+    this.ledger.show(id, { placement: earlier ?? { repository, worktreePath, base: '', start: '' }, notices });
+    const placed = commits.then((known) =>
+      this.ledger.record({ type: 'placed', id, placement: { repository, worktreePath, ...known }, notices }),
+    );
+    placed.catch(() => this.ledger.show(id, { placement: earlier }));
+    return placed;
   }
 
   async #pointFor(run: Run, parent: Run | undefined, from: string | undefined): Promise<StartingPoint | undefined> {
-    if (pendingProposal(run)) return run.placement && { ...run.placement, notices: [] };
+    if (pendingProposal(run)) return run.placement && pointAt(run.placement);
     const inherited = from ? pointAfter(await this.proposals.refreshed(from)) : undefined;
     if (inherited) return inherited;
     if (parent?.placement) return this.#ofWorktree(parent.placement);
@@ -81,7 +102,7 @@ export class StartingPoints {
     return this.#shared(
       folder,
       () => findRepository(folder),
-      (repository) => this.rulebook.snapshotOf(repository),
+      (repository, onRead) => this.rulebook.snapshotOf(repository, { onRead }),
     );
   }
 
@@ -91,22 +112,18 @@ export class StartingPoints {
     return this.#shared(
       worktreePath,
       async () => repository,
-      () => takeSnapshot(worktreeAt(repository, worktreePath), store),
+      (_, onRead) => takeSnapshot(worktreeAt(repository, worktreePath), store, { onRead }),
     );
   }
 
-  #shared(
-    key: string,
-    find: () => Promise<Repository | undefined>,
-    take: (repository: Repository) => Promise<Snapshot>,
-  ): Promise<StartingPoint | undefined> {
+  #shared(key: string, find: () => Promise<Repository | undefined>, take: Taker): Promise<StartingPoint | undefined> {
     // Shared only until it begins to read files: a later caller may have edits that it would miss.
     const point =
       this.#gathering.get(key) ??
       nextTick()
         .then(find)
         .finally(() => this.#gathering.delete(key))
-        .then(async (repository) => repository && pointAt(repository, await take(repository)));
+        .then((repository) => repository && pointOnceRead(repository, take));
     this.#gathering.set(key, point);
     return point;
   }
@@ -116,15 +133,24 @@ async function committedIn(folder: string): Promise<StartingPoint> {
   const repository = await findRepository(folder);
   const commit = repository && (await headOf(repository));
   if (!repository || !commit) throw new Refusal(NOTHING_COMMITTED);
-  return pointAt(repository, { commit, notices: [] });
+  return pointAt({ repository, base: commit, start: commit });
 }
 
-function pointAt(repository: Repository, { commit, notices }: Snapshot): StartingPoint {
-  return { repository, base: commit, start: commit, notices };
+function pointAt({ repository, base, start, from }: Omit<Placement, 'worktreePath'>): StartingPoint {
+  return { repository, notices: [], commits: Promise.resolve({ base, start, from }) };
+}
+
+function pointOnceRead(repository: Repository, take: Taker): Promise<StartingPoint> {
+  return new Promise((resolve, reject) => {
+    const commits: StartingPoint['commits'] = take(repository, (notices) =>
+      resolve({ repository, notices, commits }),
+    ).then(({ commit }) => ({ base: commit, start: commit }));
+    commits.catch(reject);
+  });
 }
 
 /** A run's proposal, to build on. Nothing if it has none, or if the user's own files now hold it. */
 function pointAfter({ id, placement, proposal, fate }: Run): StartingPoint | undefined {
   if (!placement || !proposal || fate === 'accepted') return undefined;
-  return { repository: placement.repository, base: proposal.base, start: proposal.head, from: id, notices: [] };
+  return pointAt({ repository: placement.repository, base: proposal.base, start: proposal.head, from: id });
 }

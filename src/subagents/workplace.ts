@@ -95,6 +95,8 @@ export function workplaceOf(run: Run, parts: GuardParts & { furnisher: Furnisher
       },
     },
     async open() {
+      // It has its commits by now.
+      const { placement } = run;
       if (!placement) return;
       const { repository, worktreePath, start } = placement;
       const proposal = pendingProposal(run);

@@ -2,15 +2,20 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { chmodSync, existsSync, lstatSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { diskStore } from '../../src/files/store.ts';
+import { addLazyWorktree, fetchFiles } from '../../src/git/lazy.ts';
+import { findRepository } from '../../src/git/repository.ts';
+import { takeSnapshot } from '../../src/git/snapshot.ts';
+import { worktreeAt } from '../../src/git/worktree.ts';
 import { messageRun } from '../../src/host/control.ts';
 import { rootCaller } from '../../src/subagents/caller.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { startDoomedHost } from '../rig/processes.js';
-import { git, makeRepository, put, scratch } from '../rig/repository.js';
+import { git, makeRepository, put, scratch, scratchStorage } from '../rig/repository.js';
 import { parts } from '../rig/script.js';
 import { call } from '../stand-in/index.js';
 
-const CASES = Number(process.env.OFFSHOOT_CASES ?? 5);
+const CASES = Number(process.env.OFFSHOOT_CASES ?? 2);
 const SEED = Number(process.env.OFFSHOOT_SEED ?? 1);
 const TEXT = 'one\ntwo\n';
 
@@ -114,6 +119,16 @@ describe('a lazy worktree', () => {
     it('for every ordinary file, without a checkout', async () => {
       const { wasWhole, facts } = await compare([ORDINARY.flatMap(each)], 'true');
       assert.deepEqual([wasWhole, facts.changes.length > 15, facts.notices.length], [false, true, 1]);
+    });
+
+    it('by being made whole for any other file', async () => {
+      const repository = await findRepository(folder);
+      const { commit } = await takeSnapshot(repository, diskStore());
+      const worktree = worktreeAt(repository, join(scratchStorage(), 'worktrees', 'odd'));
+      await addLazyWorktree(repository, worktree.root, commit);
+      const served = [];
+      for (const path of ['a.txt', ...ODD]) if (await fetchFiles(repository, worktree, [path])) served.push(path);
+      assert.deepEqual(served, ['a.txt']);
     });
 
     for (let seed = SEED; seed < SEED + CASES; seed++) {

@@ -152,7 +152,7 @@ if (process.env.OFFSHOOT_MAY_MOUNT) {
       const rig = await open(
         parts({
           Hi: [[call('Agent', { prompt: 'CHILD' })], 'It failed.'],
-          CHILD: [[write('b.txt')], fillAndWrite, report],
+          CHILD: [[write('b.txt'), bash('ls')], fillAndWrite, report],
         }),
       );
       await rig.api.chat('Hi');
@@ -172,6 +172,18 @@ if (process.env.OFFSHOOT_MAY_MOUNT) {
       assert.deepEqual(rig.view().items, shown);
       const [{ id, files }] = await rig.api.listRuns();
       assert.deepEqual(files, ['b.txt']);
+      await assertResumes(rig, id, ['b.txt']);
+    });
+
+    it('when a run first needs all its files ends it, and keeps those that it wrote', async () => {
+      const fillAndList = () => {
+        rig.fill();
+        return [bash('ls')];
+      };
+      const rig = await open(parts({ T: [[write('b.txt')], fillAndList] }));
+      const { id, output } = await rig.api.spawnSubagent({ task: 'T' });
+      assert.match(output, /space left/i);
+      rig.free();
       await assertResumes(rig, id, ['b.txt']);
     });
 
