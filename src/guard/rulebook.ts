@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
 import { isInside, upToRepositoryRoot } from '../files/paths.ts';
 import type { Repository } from '../git/repository.ts';
-import { type Snapshot, takeSnapshot } from '../git/snapshot.ts';
+import { type Snapshot, type SnapshotOptions, takeSnapshot } from '../git/snapshot.ts';
 import { readClaudeRules } from '../permissions/claude-settings.ts';
 import { parseRules } from '../permissions/parse.ts';
 import { absolutePattern } from '../permissions/path-patterns.ts';
@@ -111,8 +111,8 @@ export class Rulebook {
   }
 
   /** What the user sees, less what they have not staged of files that agents may not read: git would show that to any. */
-  async snapshotOf(repository: Repository, { keepLinks = false } = {}): Promise<Snapshot> {
+  async snapshotOf(repository: Repository, options: Omit<SnapshotOptions, 'isWithheld'> = {}): Promise<Snapshot> {
     const guard = await this.guardIn(repository.root);
-    return takeSnapshot(repository, this.platform.store, { keepLinks, isWithheld: (path) => !!guard(path) });
+    return takeSnapshot(repository, this.platform.store, { ...options, isWithheld: (path) => !!guard(path) });
   }
 }

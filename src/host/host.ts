@@ -132,10 +132,9 @@ export function createHost(platform: Platform): Host {
       const entry = ledger.findEntry(id);
       if (entry?.window === lease.id && (isTeam(entry) || entry.status === 'queued') && entry.origin.mail) post(id);
     });
-    // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
     sweepTemporaryFiles(platform).catch(() => {});
     sweepWorktrees(parts).catch(() => {});
-    for (const run of ledger.all()) await proposals.tidy(run).catch(() => {});
+    await proposals.tidy();
     for (const { id } of ledger.all().filter(reviewable)) checks.follow(id);
   };
 

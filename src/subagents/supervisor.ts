@@ -266,17 +266,19 @@ export class Supervisor {
     const progress = followProgress(ledger, run.id, transcript);
     const releases = [abortWith(controller, options.signal)];
     let ending: Ending;
+    let placed: Promise<void> | undefined;
     try {
-      await this.#points.place(run, options.caller.parent, options.from, controller.signal);
+      ({ placed } = await this.#points.place(run, options.caller.parent, options.from, controller.signal));
       await round.seat.sit(controller.signal);
       ledger.record({ type: 'started', id: run.id, at: Date.now() });
       releases.push(abortAfter(controller, options.budget.timeoutMs));
-      ending = await playRound(round, { ...this.parts, onForked: (pid) => ledger.show(run.id, { pid }) });
+      ending = await playRound(round, { ...this.parts, placed, onForked: (pid) => ledger.show(run.id, { pid }) });
     } catch (error) {
       ending =
         error === controller.signal.reason ? controller.signal.reason : { status: 'failed', reason: messageOf(error) };
     }
     for (const release of releases) release();
+    await placed?.catch(() => {});
     // What it never read is kept, for the user to see and for a later round.
     for (const input of round.mailbox ?? []) transcript.emit(input);
     round.mailbox = undefined;
