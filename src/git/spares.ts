@@ -96,6 +96,7 @@ async function take(path: string, { copy, commit, indexFile, signal }: Job): Pro
     return true;
   } catch {
     rmSync(indexFile, { force: true });
+    mkdirSync(copy.root, { recursive: true });
     return false;
   } finally {
     void discardFolder(spare);
