@@ -3,12 +3,14 @@ import { tmpdir } from 'node:os';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Ending } from '../agent/events.ts';
 import type { Platform } from '../session/platform.ts';
+import type { Ledger } from './ledger.ts';
+import { isActive } from './run.ts';
 
 const MAX_HEAP_MB = 512;
 const MAX_SPARES = 8;
 const IDLE_MS = 5 * 60_000;
-/** Spares are forked once the last runs have had time to make their proposals. */
-const QUIET_MS = 1000;
+/** Spares are forked once the last runs have made their proposals, and their parent has gone on. */
+const QUIET_MS = 300;
 
 export interface WorkerProcess {
   child: ChildProcess;
@@ -31,7 +33,10 @@ export class Workers {
   #turn: Promise<void> = Promise.resolve();
   #closed = false;
 
-  constructor(private readonly platform: Pick<Platform, 'scripts'>) {}
+  constructor(
+    private readonly platform: Pick<Platform, 'scripts'>,
+    private readonly ledger: Ledger,
+  ) {}
 
   async take(env: NodeJS.ProcessEnv): Promise<WorkerProcess> {
     if (JSON.stringify(env) !== JSON.stringify(this.#env)) void this.#dropSpares();
@@ -57,6 +62,7 @@ export class Workers {
     for (;;) {
       await this.#nextTurn();
       if (this.#closed || this.#working > 0) return;
+      if (this.ledger.all().some(isActive)) return this.#after(QUIET_MS, () => this.#refill());
       if (this.#spares.size >= Math.min(this.#peak, MAX_SPARES)) break;
       const spare = this.#fork(this.#env);
       this.#spares.add(spare);
