@@ -79,7 +79,7 @@ export function createHost(platform: Platform): Host {
     sandbox: new Sandbox({ script: platform.scripts.sandbox }),
     choices,
     furnisher: new Furnisher({ platform, approvals, choices, rulebook }),
-    workers: new Workers(platform),
+    workers: new Workers(platform, ledger),
     lease,
     send: connect(platform.endpoint),
     engine: createContextEngine({
