@@ -3,7 +3,7 @@ import { messageOf } from '../agent/refusal.ts';
 import { Checks } from '../checks/checks.ts';
 import { Agents } from '../context-engine/agents.ts';
 import { createContextEngine } from '../context-engine/index.ts';
-import { emptyTrash } from '../git/worktree.ts';
+import { emptyTrash } from '../git/spares.ts';
 import { Rulebook } from '../guard/rulebook.ts';
 import { Guidance } from '../guidance/guidance.ts';
 import { McpServers } from '../mcp/servers.ts';
@@ -32,6 +32,7 @@ import { userRights } from '../subagents/rights.ts';
 import { reviewable } from '../subagents/run.ts';
 import { Supervisor, type SupervisorParts } from '../subagents/supervisor.ts';
 import { sweepWorktrees } from '../subagents/sweep.ts';
+import { Workers } from '../subagents/workers.ts';
 import { Teams } from '../teams/teams.ts';
 import { AgentFiles } from './agent-files.ts';
 import { Chats } from './chats.ts';
@@ -86,6 +87,7 @@ export function createHost(platform: Platform): Host {
     sandbox,
     choices,
     furnisher: new Furnisher({ platform, approvals, choices, rulebook }),
+    workers: new Workers(platform, ledger),
     lease,
     send: connect(platform.endpoint, platform.editorModel),
     engine: createContextEngine({
@@ -141,11 +143,10 @@ export function createHost(platform: Platform): Host {
       const entry = ledger.findEntry(id);
       if (entry?.window === lease.id && (isTeam(entry) || entry.status === 'queued') && entry.origin.mail) post(id);
     });
-    // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
     sweepTemporaryFiles(platform).catch(() => {});
     sweepCheckpoints(platform).catch(() => {});
     sweepWorktrees(parts).catch(() => {});
-    for (const run of ledger.all()) await proposals.tidy(run).catch(() => {});
+    await proposals.tidy();
     for (const { id } of ledger.all().filter(reviewable)) checks.follow(id);
   };
 
@@ -165,9 +166,10 @@ export function createHost(platform: Platform): Host {
     async close() {
       closed = true;
       await Promise.all([chats.close(), teams.close(), supervisor.close(), checks.close(), jobs.close()]);
-      await Promise.all([memories.close(), sharedCopy.close(), parts.mcp.close()]);
+      await Promise.all([memories.close(), sharedCopy.close(), parts.workers.close(), parts.mcp.close()]);
       parts.sandbox.dispose();
       lease.release();
+      await emptyTrash(worktreesDirOf(platform));
     },
   };
 }

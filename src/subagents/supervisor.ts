@@ -25,6 +25,7 @@ import { playRound } from './round.ts';
 import { isActive, isPartlyAccepted, pendingProposal, type Run } from './run.ts';
 import { Seat, Slots } from './slots.ts';
 import { folderFor, StartingPoints } from './starting-point.ts';
+import type { Workers } from './workers.ts';
 
 export interface SupervisorParts extends Stores {
   agents: Agents;
@@ -35,6 +36,7 @@ export interface SupervisorParts extends Stores {
   transcripts: Transcripts;
   choices: Choices;
   furnisher: Furnisher;
+  workers: Workers;
   lease: WindowLease;
 }
 
@@ -251,17 +253,19 @@ export class Supervisor {
     const progress = followProgress(ledger, run.id, transcript);
     const releases = [abortWith(controller, options.signal)];
     let ending: Ending;
+    let placed: Promise<void> | undefined;
     try {
-      await this.#points.place(run, options.caller.parent, options.from, controller.signal);
+      ({ placed } = await this.#points.place(run, options.caller.parent, options.from, controller.signal));
       await round.seat.sit(controller.signal);
       ledger.record({ type: 'started', id: run.id, at: Date.now() });
       releases.push(abortAfter(controller, options.budget.timeoutMs));
-      ending = await playRound(round, { ...this.parts, onForked: (pid) => ledger.show(run.id, { pid }) });
+      ending = await playRound(round, { ...this.parts, placed, onForked: (pid) => ledger.show(run.id, { pid }) });
     } catch (error) {
       ending =
         error === controller.signal.reason ? controller.signal.reason : { status: 'failed', reason: messageOf(error) };
     }
     for (const release of releases) release();
+    await placed?.catch(() => {});
     // What it never read is kept, for the user to see and for a later round.
     for (const input of round.mailbox ?? []) transcript.emit(input);
     round.mailbox = undefined;

@@ -5,6 +5,7 @@ import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { takeSnapshot } from '../../src/git/snapshot.ts';
 import { patchOf } from '../../src/subagents/patch.ts';
+import { pendingOf } from '../../src/subagents/proposals.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { git, makeRepository, put, scratch } from '../rig/repository.js';
 import { call } from '../stand-in/index.js';
@@ -362,8 +363,7 @@ describe('every kind of checkout', () => {
       const markers = scratch();
       const { run, accept, hunk, host, api } = await open(folder);
       const result = await run(`RUN='touch ${markers}/ran; cat'; perl -pi -e 's/a/A/; s/i/I/' ${path}; ${plant}`);
-      const made = host.ledger.get(result.id);
-      await patchOf(host.rulebook, { run: made, ...made });
+      await patchOf(host.rulebook, pendingOf(await host.proposals.refreshed(result.id)));
       await host.decisions.acceptHunk(await hunk(result, path));
       await api.discard((await run(`echo j >> ${path}`, { from: result.id })).id);
       await accept(result, [path]);
