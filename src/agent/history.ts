@@ -18,7 +18,7 @@ export interface History extends Prompt {
   newBytes: number;
   /** The last note on each topic. */
   standing: Map<string, string>;
-  /** What the user said in the last turn in which they spoke. */
+  /** What the user has asked that is not yet answered. */
   asked: UserBlock[];
   isNewTurn: boolean;
   compactions: number;
@@ -26,6 +26,8 @@ export interface History extends Prompt {
 
 /** As much as the largest picture costs, in the bytes of as many tokens. */
 const IMAGE_BYTES = 15_000;
+/** What a button says for the user. It takes the place of nothing that they asked. */
+export const CONTINUE = 'Continue.';
 
 const INTERRUPTED = 'Interrupted before a result was recorded. Check what it did before you run it again.';
 
@@ -63,12 +65,11 @@ export function applyToHistory(history: History, event: TranscriptEvent): void {
       else messages.push({ role: 'user', content: blocks });
       history.newBytes += sizeOfBlocks(blocks);
       if (event.topic) history.standing.set(event.topic, event.text);
-      if (event.from === 'user')
+      else if (event.from === 'user' && event.text !== CONTINUE)
         [history.asked, history.isNewTurn] = [[...(history.isNewTurn ? [] : history.asked), ...blocks], false];
       break;
     }
     case 'compacted': {
-      if (last?.role !== 'user') history.asked = [];
       const content = [...keptBlocks(history), textBlock(summaryNote(event.summary, history.asked.length > 0))];
       history.messages = [{ role: 'user', content }];
       history.contextTokens = 0;
@@ -98,6 +99,9 @@ export function applyToHistory(history: History, event: TranscriptEvent): void {
     case 'turn_started':
       history.isNewTurn = true;
       break;
+    case 'turn_ended':
+      if (event.ending.status === 'completed') history.asked = [];
+      break;
   }
 }
 
@@ -109,7 +113,7 @@ export function keptBlocks({ standing, asked }: History): UserBlock[] {
 function summaryNote(summary: string, followsMessage: boolean): string {
   const lead = followsMessage
     ? "Above is the user's latest message. The rest of the conversation, with any work on that message, has been replaced by your own summary. Carry on from where it ends."
-    : 'The conversation so far has been replaced by your own summary.';
+    : 'The conversation so far has been replaced by your own summary. Go on from where it ends.';
   return `${lead} Read a file again before you change it.\n<summary>\n${summary}\n</summary>`;
 }
 

@@ -14,7 +14,7 @@ import type { Suggestions } from './suggestions.ts';
 /** Rewinds first, if the message takes the place of an earlier one. One that is not taken goes back into the box. */
 export async function sendToChat(host: Host, { draft, steer, rewindTo }: Send, reply: Reply): Promise<void> {
   if (rewindTo !== undefined) await rewindFor(host, draft, rewindTo, reply);
-  await submit(host, { ...draft, steer }).catch((error) => {
+  await submit(host, { ...draft, steer, pauses: true }).catch((error) => {
     reply({ type: 'returned', draft });
     throw error;
   });
@@ -57,7 +57,7 @@ export async function serveChat(
       await rewindFor(host, request.draft, request.index, reply);
       return reply({ type: 'returned', draft: request.draft });
     case 'sendNow':
-      return host.mainAgent.send(conversation, request.id, { steer: true });
+      return host.mainAgent.send(conversation, request.id, { steer: true, pauses: true });
     case 'withdraw':
     case 'editWaiting': {
       const message = transcript.waiting.get(request.id);

@@ -1,20 +1,18 @@
 import * as z from 'zod';
 import { Attachment, type InputEvent } from '../agent/events.ts';
+import { t } from '../agent/l10n.ts';
 import { Image } from '../agent/messages.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
-import { findSkill, type Skill } from '../context-engine/skills/index.ts';
+import type { Skill } from '../context-engine/skills/index.ts';
 import { MAX_MESSAGE_CHARS } from '../context-engine/task.ts';
-import type { Conversation, TurnResult } from '../session/conversation.ts';
+import type { TurnResult } from '../session/conversation.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
-import { placeInCheckout, postInCheckout } from '../subagents/places.ts';
-import { quoted } from '../teams/crew.ts';
 import { parseSlash, SLASH_COMMANDS } from '../teams/slash.ts';
 import { checked } from '../tools/define.ts';
 import type { Host } from './host.ts';
 import { attachmentsFor } from './mentions.ts';
-import { mainGuard, setPlanning } from './planning.ts';
-import { promptOf } from './skills.ts';
+import { setPlanning } from './planning.ts';
 
 const MAX_IMAGES = 20;
 /** The service's limit, which is on the base64. */
@@ -30,6 +28,8 @@ const Draft = z.object({
     .optional(),
   /** A running turn reads it at its next step. Otherwise it waits for a turn of its own. */
   steer: z.boolean().optional(),
+  /** It goes on waiting if the turn before it is stopped or fails. */
+  pauses: z.boolean().optional(),
 });
 export type Draft = z.infer<typeof Draft>;
 
@@ -47,35 +47,15 @@ const CHAT_COMMANDS: SlashCommand[] = [
 
 const OWN_COMMANDS = [...SLASH_COMMANDS, ...CHAT_COMMANDS];
 
-async function typableSkills({ guidance }: Host): Promise<Skill[]> {
-  const isFree = (name: string): boolean => OWN_COMMANDS.every((own) => own.name !== name.toLowerCase());
-  return (await guidance.skills()).filter(({ name, hiddenFromUser }) => !hiddenFromUser && isFree(name));
-}
-
 export async function slashCommandsOf(host: Host): Promise<SlashCommand[]> {
-  const skills = (await typableSkills(host)).map(({ name, argumentHint = '', description }) => ({
+  const isTypable = ({ name, hiddenFromUser }: Skill): boolean =>
+    !hiddenFromUser && OWN_COMMANDS.every((own) => own.name !== name.toLowerCase());
+  const skills = (await host.guidance.skills()).filter(isTypable).map(({ name, argumentHint = '', description }) => ({
     name,
     usage: `/${name} ${argumentHint}`.trim(),
     summary: titleOf(description),
   }));
   return [...OWN_COMMANDS, ...skills];
-}
-
-/** The prompt of the skill that a message starts with, if it does. */
-async function typedSkill(
-  host: Host,
-  conversation: Conversation,
-  name: string,
-  args: string,
-): Promise<(Skill & { prompt: string }) | undefined> {
-  const { platform, guidance } = host;
-  const skill = name ? findSkill(await typableSkills(host), name) : undefined;
-  if (!skill) return undefined;
-  const { signal } = new AbortController();
-  const post = postInCheckout(platform, conversation.id, platform.folders(), signal);
-  const guard = mainGuard(host, post, conversation.transcript.isPlanning);
-  const place = await placeInCheckout(platform, post.site, guard);
-  return { ...skill, prompt: await promptOf(guidance, place, skill, args, signal).finally(guard.dispose) };
 }
 
 /** For work that the user starts beside the chat: it gets a card there, and the main agent hears of its result. */
@@ -89,14 +69,17 @@ function done(reply = ''): TurnResult {
 
 /** A message as typed in the sidebar. It rejects only if the message was not taken. */
 export async function submit(host: Host, draft: Draft): Promise<TurnResult | undefined> {
-  const { text, attachments = [], images = [], steer } = checked(Draft, draft, 'message');
+  const { text, attachments = [], images = [], steer, pauses } = checked(Draft, draft, 'message');
   if (text.trim() === '' && images.length === 0) throw new Refusal('The message must not be blank.');
   const { mainAgent, chats } = host;
+  chats.leaveIfDeleted();
   const conversation = chats.current;
   const [, command = '', rest = ''] = /^\s*\/(\S+)\s*(.*)$/s.exec(text) ?? [];
   const job = parseSlash(text, host.agents);
-  if (job && attachments.length + images.length > 0)
-    throw new Refusal(`/${command} takes only text. Name the files in it, or ask for the team without the slash.`);
+  const isBare = !!job || command === 'compact' || (!rest && (command === 'new' || command === 'plan'));
+  if (isBare && attachments.length + images.length > 0)
+    throw new Refusal(`/${command} takes only text. Send what is attached in a message of its own.`);
+  if (job && conversation.transcript.isPlanning) throw new Refusal(t('Leave plan mode to start a team.'));
   // Its report says how it went, so for the chat the command itself has completed.
   if (job) return done((await host.teams.start(job, userCaller(host)).done).output);
   if (command === 'compact') return mainAgent.compact(conversation, rest);
@@ -105,25 +88,10 @@ export async function submit(host: Host, draft: Draft): Promise<TurnResult | und
     return done();
   }
   if (command === 'plan') setPlanning(conversation, true);
-  if (command === 'plan' && !rest && images.length === 0) return done();
+  if (command === 'plan' && !rest) return done();
 
   const said = command === 'plan' ? rest : text;
-  const [skill, mentioned] = await conversation.inOrder(() =>
-    Promise.all([typedSkill(host, conversation, command, rest), attachmentsFor(host, conversation.id, said)]),
-  );
-  if (skill?.fork) {
-    const task = [
-      skill.prompt,
-      ...[...attachments, ...mentioned].map((each) => quoted('attached', each.text, each.label)),
-    ].join('\n\n');
-    return done(
-      (await host.supervisor.start({ task, title: text, agent: skill.fork.agent }, userCaller(host)).done).output,
-    );
-  }
-  const invoked = skill
-    ? [{ label: `/${skill.name}`, text: `The user has loaded this skill. Follow it.\n\n${skill.prompt}` }]
-    : [];
-  const all = [...invoked, ...attachments, ...mentioned];
+  const all = [...attachments, ...(await conversation.inOrder(() => attachmentsFor(host, conversation.id, said)))];
   const input: InputEvent = {
     type: 'input',
     from: 'user',
@@ -131,7 +99,7 @@ export async function submit(host: Host, draft: Draft): Promise<TurnResult | und
     ...(all.length > 0 && { attachments: all }),
     ...(images.length > 0 && { images }),
   };
-  return mainAgent.ask(conversation, input, { steer });
+  return mainAgent.ask(conversation, input, { steer, pauses });
 }
 
 /** Below this, a chat is not worth a request of its own to look back on. */

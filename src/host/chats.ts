@@ -100,6 +100,12 @@ export class Chats {
     this.#open.delete(id);
   }
 
+  /** Another window may have deleted the one that is shown. */
+  leaveIfDeleted(): void {
+    this.#journal.catchUp();
+    if (this.isDeleted(this.#shownId())) this.show();
+  }
+
   isDeleted(id: string): boolean {
     return this.#deleted.has(id);
   }

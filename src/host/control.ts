@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Budget } from '../agent/budget.ts';
+import { Refusal } from '../agent/refusal.ts';
 import type { Checks } from '../checks/checks.ts';
 import { MessageText } from '../context-engine/task.ts';
 import type { Findings } from '../reviews/findings.ts';
@@ -35,6 +36,9 @@ export async function messageRun(controls: Controls, id: string, message: RunMes
   const { supervisor } = controls;
   const { platform, ledger } = supervisor.parts;
   const text = checked(MessageText.optional(), message.text, 'message');
+  const [own, held] = [ledger.get(id).rights, message.caller?.rights];
+  if (held && (own.tools.some((tool) => !held.tools.includes(tool)) || (own.mcp && !held.mcp)))
+    throw new Refusal('That subagent can do more than you may now, so you cannot message it.');
   if (text && supervisor.steer(id, text)) return undefined;
   const caller = message.caller ?? rootCaller(platform.settings(), { mail: 'quiet' });
   const report = reportFor(controls, ledger.get(id));

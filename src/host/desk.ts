@@ -1,3 +1,5 @@
+import type { InputEvent } from '../agent/events.ts';
+import { permitFor } from '../agent/loop.ts';
 import type { ToolSpec } from '../agent/messages.ts';
 import type { Approver, Tool } from '../agent/tool.ts';
 import { listingRow } from '../context-engine/agents.ts';
@@ -32,7 +34,7 @@ import { mainGuard } from './planning.ts';
 import { withCheckpoints } from './rewind.ts';
 import { findAgentsTool, runsTool, sendMessageTool } from './runs-tool.ts';
 import type { SharedCopy } from './shared-copy.ts';
-import { skillTarget } from './skills.ts';
+import { skillTarget, withSkill } from './skills.ts';
 import { teamTool } from './team-tool.ts';
 
 const DELEGATING_TOOLS: ToolDefinition<Delegation & Controls>[] = [agentTool, teamTool, sendMessageTool, runsTool];
@@ -55,6 +57,8 @@ export interface Desk {
   announce(): Promise<void>;
   /** Tells it, before each request, what has changed around it. */
   update(): Promise<void>;
+  /** A message, with the skill that it starts with attached. */
+  withSkill(input: InputEvent): Promise<InputEvent>;
   tools(): Promise<Tool[]>;
   approve: Approver;
   dispose(): Promise<void>;
@@ -106,7 +110,7 @@ export function deskFor(controls: DeskParts, sitting: Sitting): Desk {
     async announce() {
       if (isSender) return;
       const [skills] = await Promise.all([guidance.skills(), mcp.tools(0)]);
-      const listing = skillListing(skills);
+      const listing = transcript.history.tools.some(({ name }) => name === skillTool.name) && skillListing(skills);
       if (listing || transcript.history.standing.has('skills'))
         tell(transcript, 'skills', `Skills that you can load:\n${listing || 'None.'}`);
     },
@@ -121,13 +125,26 @@ export function deskFor(controls: DeskParts, sitting: Sitting): Desk {
       if (caused) transcript.emit({ type: 'input', from: 'offshoot', text: caused });
       for (const text of jobs.takeNews(conversationId)) transcript.emit({ type: 'input', from: 'offshoot', text });
     },
+    async withSkill(input) {
+      if (!input.text.trimStart().startsWith('/')) return input;
+      const target = skillTarget(
+        delegationOf(controls, sitting),
+        await placeInCheckout(platform, post.site, guard),
+        signal,
+      );
+      return withSkill(input, target, {
+        callId: '',
+        signal,
+        permit: permitFor(guard.approve, { name: 'Skill', input: {} }),
+      });
+    },
     async tools() {
       const place: MainPlace = {
         ...(await placeInCheckout(platform, post.site, guard, seen.files)),
         store: isSender
           ? diskStore(platform.store.encodingOf)
           : errors.watching(withCheckpoints(platform, conversationId, transcript)),
-        startJob: (request, turn) => jobs.start({ conversationId, audience, isPlanning }, request, turn),
+        startJob: (request, call) => jobs.start({ conversationId, audience, isPlanning }, request, call),
       };
       return [
         ...loans.map((loan) => errors.reporting(loan.bind(place))),
@@ -137,12 +154,21 @@ export function deskFor(controls: DeskParts, sitting: Sitting): Desk {
   };
 }
 
-function loansFor(controls: DeskParts, { transcript, caller, seen, signal }: Sitting): Loan[] {
+function delegationOf(controls: DeskParts, { transcript, caller }: Sitting): Delegation & Controls {
+  const rights = rightsFor(
+    controls.supervisor.parts.platform.settings(),
+    caller.origin.audience,
+    transcript.isPlanning,
+  );
+  return { ...controls, caller: { ...caller, rights } };
+}
+
+function loansFor(controls: DeskParts, sitting: Sitting): Loan[] {
+  const { caller, seen, signal } = sitting;
   const { sharedCopy, jobs, supervisor } = controls;
   const { platform, memories, approvals } = supervisor.parts;
   const { conversationId = '', audience } = caller.origin;
-  const rights = rightsFor(platform.settings(), audience, transcript.isPlanning);
-  const delegation = { ...controls, caller: { ...caller, rights } };
+  const delegation = delegationOf(controls, sitting);
   const common = [
     ...lend(DELEGATING_TOOLS, () => delegation),
     ...lend(MEMORY_TOOLS, () => ({ memories, identity: { privateTo: audience?.key }, seen: seen.notes })),

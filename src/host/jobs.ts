@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import type { CallContext } from '../agent/tool.ts';
 import { statIfPresent } from '../files/store.ts';
 import { guardFor } from '../guard/index.ts';
 import type { GuardParts } from '../guard/post.ts';
@@ -25,6 +26,7 @@ const MAX_WAIT_MS = 600_000;
 export interface Job {
   id: string;
   conversationId: string;
+  callId: string;
   command: string;
   logFile: string;
   /** How it ended, once it has. */
@@ -57,8 +59,12 @@ export class Jobs {
     return [...this.#entries.values()].filter(({ outcome }) => !outcome);
   }
 
-  /** `turn` can stop it only until it is allowed. */
-  async start(owner: Owner, request: Omit<ShellRequest, 'timeoutMs'>, turn: AbortSignal): Promise<string> {
+  /** The call's signal can stop it only until it is allowed. */
+  async start(
+    owner: Owner,
+    request: Omit<ShellRequest, 'timeoutMs'>,
+    { callId, signal: turn }: CallContext,
+  ): Promise<string> {
     const { platform } = this.parts;
     const { conversationId, audience } = owner;
     if (owner.isPlanning) throw new Refusal(PLANNING);
@@ -84,6 +90,7 @@ export class Jobs {
     const entry: Entry = {
       id: newId(),
       conversationId,
+      callId,
       command: request.command,
       logFile,
       controller,

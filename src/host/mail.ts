@@ -3,7 +3,7 @@ import type { Address } from '../session/audience.ts';
 import type { Conversation } from '../session/conversation.ts';
 import { STATUS_LABELS } from '../session/labels.ts';
 import { type Entry, isTeam } from '../subagents/ledger.ts';
-import { addresseeOf } from '../subagents/origin.ts';
+import { addresseeOf, isFrom } from '../subagents/origin.ts';
 import { outputDirOf } from '../subagents/places.ts';
 import { changesOf, reportOf } from '../subagents/result.ts';
 import { isActive, type Run } from '../subagents/run.ts';
@@ -39,7 +39,7 @@ export function mailFor(parts: SupervisorParts, { id, transcript }: Conversation
     .filter(({ origin }) => !transcript.undoneCalls.has(origin.callId ?? ''))
     .flatMap((entry) => [
       ...announcementOf(entry),
-      ...(isTeam(entry) ? teamLetters(parts, entry, cap) : runLetters(entry, cap)),
+      ...(isTeam(entry) ? teamLetters(parts, entry, cap) : runLetters(entry, cap, transcript.undoneCalls)),
     ])
     .filter((letter) => letter.to === id && !transcript.delivered.has(letter.id));
 }
@@ -62,15 +62,17 @@ function announcementOf(entry: Entry): Letter[] {
   ];
 }
 
-function runLetters(run: Run, cap: (text: string) => string): Letter[] {
-  const letters: Letter[] = run.owed.map((ended) => ({
-    id: `${run.id}:${ended.round}`,
-    to: addresseeOf(ended.origin),
-    via: ended.origin.mail === 'wake' ? ended.origin.audience?.via : undefined,
-    wakes: ended.origin.mail === 'wake' && ended.status !== 'cancelled',
-    title: `${run.title}: ${STATUS_LABELS[ended.status].toLowerCase()}`,
-    text: () => `The subagent "${run.title}" has ended. ${NOT_THE_USER}\n\n${reportOf(ended, cap(ended.output))}`,
-  }));
+function runLetters(run: Run, cap: (text: string) => string, undone: Set<string>): Letter[] {
+  const letters: Letter[] = run.owed
+    .filter(({ origin }) => !isFrom(undone, origin))
+    .map((ended) => ({
+      id: `${run.id}:${ended.round}`,
+      to: addresseeOf(ended.origin),
+      via: ended.origin.mail === 'wake' ? ended.origin.audience?.via : undefined,
+      wakes: ended.origin.mail === 'wake' && ended.status !== 'cancelled',
+      title: `${run.title}: ${STATUS_LABELS[ended.status].toLowerCase()}`,
+      text: () => `The subagent "${run.title}" has ended. ${NOT_THE_USER}\n\n${reportOf(ended, cap(ended.output))}`,
+    }));
   const news = (id: string, text: () => string): number =>
     letters.push({ id, to: addresseeOf(run.origin), text: () => `News of run ${run.id}, "${run.title}": ${text()}` });
   if (run.undone.length > 0)

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Account } from '../agent/budget.ts';
 import type { Ending, InputEvent } from '../agent/events.ts';
+import { CONTINUE } from '../agent/history.ts';
 import { runAgent } from '../agent/loop.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
@@ -17,7 +18,7 @@ import { tell } from '../session/transcript.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
 import { newId } from '../subagents/ledger.ts';
 import type { Chats } from './chats.ts';
-import { type DeskParts, deskFor, type Seen } from './desk.ts';
+import { type Desk, type DeskParts, deskFor, type Seen } from './desk.ts';
 import { inputOf, type Letter, mailFor } from './mail.ts';
 
 /** Someone who is not at the editor. */
@@ -41,10 +42,17 @@ interface Turn {
   isLookingBack?: boolean;
 }
 
+interface Delivery {
+  steer?: boolean;
+  pauses?: boolean;
+}
+
 const MAX_LOOK_BACK_REQUESTS = 4;
 
 /** The agent that people talk to. It runs in the host. */
 export class MainAgent {
+  /** That of the last turn, if it was a `/compact`. */
+  readonly #focusOf = new WeakMap<Conversation, string>();
   readonly #carried = new WeakMap<Conversation, Carried>();
 
   constructor(
@@ -53,42 +61,55 @@ export class MainAgent {
   ) {}
 
   /** Runs a turn for the user's message. While another is running, it waits for that to end or, to `steer`, for its next step. */
-  ask(conversation: Conversation, input: InputEvent, { steer = false } = {}): Promise<TurnResult | undefined> {
+  ask(conversation: Conversation, input: InputEvent, delivery: Delivery = {}): Promise<TurnResult | undefined> {
     conversation.checkFree();
     this.chats.nameOnce(conversation.id, titleOf(input.text) || 'Picture');
     // Stored before anything is awaited, so that no crash loses it.
     const id = newId();
     conversation.transcript.emit({ type: 'queued', id, input });
-    return this.send(conversation, id, { steer });
+    return this.send(conversation, id, delivery);
   }
 
   /** Sees that a waiting message is read. Gives nothing if it is withdrawn first. */
-  async send(conversation: Conversation, id: string, { steer = false } = {}): Promise<TurnResult | undefined> {
+  async send(
+    conversation: Conversation,
+    id: string,
+    { steer, pauses }: Delivery = {},
+  ): Promise<TurnResult | undefined> {
     const { waiting, delivered } = conversation.transcript;
-    if (steer) conversation.steer(id);
+    const { halts } = conversation;
+    // A skill is loaded at the start of a turn.
+    if (steer && !waiting.get(id)?.text.startsWith('/')) conversation.steer(id);
     const work = (signal: AbortSignal): Promise<Ending> => {
       this.#renew(conversation);
       return this.#turn(conversation, { input: waiting.get(id) }, signal);
     };
-    const own = await conversation.enqueue(work, () => waiting.has(id));
+    const own = await conversation.enqueue(work, () => waiting.has(id) && (!pauses || conversation.halts === halts));
     return own ?? (delivered.has(id) ? conversation.last : undefined);
   }
 
   /** Tries the last turn again, or has it go on. */
   retry(conversation: Conversation): Promise<TurnResult | undefined> {
-    const [unread] = conversation.transcript.waiting.keys();
-    if (unread) return this.send(conversation, unread);
+    const { transcript } = conversation;
+    const [unread] = transcript.waiting.keys();
+    const wasBegun = transcript
+      .lastTurn()
+      .some((event) => event.type === 'reply' || (event.type === 'input' && event.from !== 'offshoot'));
+    const focus = this.#focusOf.get(conversation);
+    if (focus !== undefined && !wasBegun) return this.compact(conversation, focus);
+    if (unread && !wasBegun) return this.send(conversation, unread);
     return conversation.enqueue((signal) => {
       this.#renew(conversation);
       const answered = conversation.transcript.history.messages.at(-1)?.role !== 'user';
-      const input: InputEvent | undefined = answered ? { type: 'input', from: 'user', text: 'Continue.' } : undefined;
+      const input: InputEvent | undefined = answered ? { type: 'input', from: 'user', text: CONTINUE } : undefined;
       return this.#turn(conversation, { input }, signal);
     });
   }
 
-  compact(conversation: Conversation, focus?: string): Promise<TurnResult | undefined> {
+  compact(conversation: Conversation, focus = ''): Promise<TurnResult | undefined> {
     return conversation.enqueue(async (signal) => {
-      if (conversation.transcript.history.messages.length < 2) throw new Refusal('There is nothing to compact yet.');
+      this.#focusOf.set(conversation, focus);
+      if (conversation.transcript.history.messages.length === 0) throw new Refusal('There is nothing to compact yet.');
       return (await compact(this.#line(conversation), signal, { focus })) ?? { status: 'completed' };
     });
   }
@@ -146,16 +167,28 @@ export class MainAgent {
       .catch((error) => this.controls.supervisor.parts.platform.warn(messageOf(error)));
   }
 
-  async #turn(conversation: Conversation, { input, guest, isLookingBack }: Turn, signal: AbortSignal): Promise<Ending> {
-    const { memories } = this.controls.supervisor.parts;
+  async #turn(conversation: Conversation, turn: Turn, signal: AbortSignal): Promise<Ending> {
+    const { guest } = turn;
     const { id, transcript } = conversation;
+    this.#focusOf.delete(conversation);
     const { spawns, account, ...seen } = this.#carried.get(conversation) ?? this.#renew(conversation, guest);
     const audience = guest?.audience;
     const caller = { spawns, account, origin: { conversationId: id, audience } };
     if (audience?.role === 'sender') await this.controls.sharedCopy.locate();
     const desk = deskFor(this.controls, { transcript, caller, seen, signal });
+    return this.#work(conversation, desk, turn, signal).finally(desk.dispose);
+  }
+
+  async #work(
+    conversation: Conversation,
+    desk: Desk,
+    { input, guest, isLookingBack }: Turn,
+    signal: AbortSignal,
+  ): Promise<Ending> {
+    const { memories } = this.controls.supervisor.parts;
+    const { transcript } = conversation;
     if (!transcript.isOpened) {
-      const briefing = await briefingFor(memories, { privateTo: audience?.key });
+      const briefing = await briefingFor(memories, { privateTo: guest?.audience.key });
       transcript.emit({ type: 'opened', ...(await desk.opening()) });
       if (briefing) tell(transcript, 'memory', briefing);
     }
@@ -163,7 +196,8 @@ export class MainAgent {
     const steering = (): InputEvent[] => (isLookingBack ? [] : conversation.steering());
     await desk.announce();
     await desk.update();
-    for (const event of [...mail().map(inputOf), ...(input ? [input] : [])]) transcript.emit(event);
+    const message = input && !guest ? await desk.withSkill(input) : input;
+    for (const event of [...mail().map(inputOf), ...(message ? [message] : [])]) transcript.emit(event);
 
     const isLent = ({ name }: Tool): boolean => !isLookingBack || MEMORY_TOOLS.some((tool) => tool.name === name);
     return runAgent({
@@ -179,7 +213,7 @@ export class MainAgent {
       approve: desk.approve,
       emit: (event) => transcript.emit(event),
       signal,
-    }).finally(desk.dispose);
+    });
   }
 
   #line({ transcript }: Conversation, guest?: Guest): Line {

@@ -11,6 +11,7 @@ export const PLANNING = 'Plan mode is on, so nothing can be changed. Put it in t
 export function setPlanning(conversation: Conversation, on: boolean): void {
   if (conversation.transcript.isPlanning === on) return;
   if (conversation.isBusy) throw new Refusal('Stop this turn, or wait for it, before you change the mode.');
+  conversation.checkFree();
   conversation.transcript.emit({ type: 'planning', on });
 }
 

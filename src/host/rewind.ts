@@ -11,6 +11,7 @@ import type { Conversation } from '../session/conversation.ts';
 import type { Platform } from '../session/platform.ts';
 import type { Transcript } from '../session/transcript.ts';
 import { newId } from '../subagents/ledger.ts';
+import { isFrom } from '../subagents/origin.ts';
 import { isActive } from '../subagents/run.ts';
 import { stopWork } from './control.ts';
 import type { Host } from './host.ts';
@@ -71,8 +72,12 @@ export async function rewind(host: Host, conversation: Conversation, index: numb
     const conflicts = await undo(platform.store, folder, kept);
     transcript.emit({ type: 'rewound', to: index });
     host.mainAgent.forgetFiles(conversation);
-    const started = ledger.entriesOf(id).filter(({ origin }) => transcript.undoneCalls.has(origin.callId ?? ''));
-    await Promise.allSettled(started.filter(isActive).map((entry) => stopWork(host, entry.id)));
+    const started = ledger.entriesOf(id).filter(({ origin }) => isFrom(transcript.undoneCalls, origin));
+    const jobs = host.jobs.running().filter(({ callId }) => transcript.undoneCalls.has(callId));
+    await Promise.allSettled([
+      ...started.filter(isActive).map((entry) => stopWork(host, entry.id)),
+      ...jobs.map((job) => host.jobs.stop(job.id)),
+    ]);
 
     const called = new Set(
       events.flatMap((event) => (event.type === 'reply' ? callsOf(event.blocks).map(({ name }) => name) : [])),

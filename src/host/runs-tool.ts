@@ -113,9 +113,9 @@ export const sendMessageTool = defineTool({
     budget: Budget.optional().describe('What an ended run may spend from here'),
     run_in_background: z.boolean().optional(),
   }),
-  async run({ to, message: text, budget, run_in_background: background }, target: Target, { signal }) {
+  async run({ to, message: text, budget, run_in_background: background }, target: Target, { callId, signal }) {
     checkVisible(target.supervisor.parts.ledger, target.caller, to);
-    const origin = { ...target.caller.origin, mail: background ? ('wake' as const) : undefined };
+    const origin = { ...target.caller.origin, callId, mail: background ? ('wake' as const) : undefined };
     const launch = await messageRun(target, to, {
       text,
       budget,

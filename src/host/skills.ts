@@ -1,5 +1,7 @@
+import type { InputEvent } from '../agent/events.ts';
 import { Refusal } from '../agent/refusal.ts';
-import { expandSkill, type Skill, type SkillTarget } from '../context-engine/skills/index.ts';
+import type { CallContext } from '../agent/tool.ts';
+import { expandSkill, findSkill, type Skill, type SkillTarget } from '../context-engine/skills/index.ts';
 import type { Guidance } from '../guidance/guidance.ts';
 import { agentTool, type Delegation } from '../subagents/agent-tool.ts';
 import { runGuarded } from '../tools/bash.ts';
@@ -8,7 +10,7 @@ import type { ShellPlace } from '../tools/place.ts';
 const INLINE_TIMEOUT_MS = 120_000;
 
 /** A skill's prompt. Its inline commands are approved and sandboxed like any of the main agent's. */
-export function promptOf(
+function promptOf(
   guidance: Guidance,
   place: ShellPlace,
   skill: Skill,
@@ -23,6 +25,19 @@ export function promptOf(
       return output.trimEnd();
     },
   });
+}
+
+/** A message, with what the skill that it starts with comes to. Any other is left as it is. */
+export async function withSkill(input: InputEvent, target: SkillTarget, context: CallContext): Promise<InputEvent> {
+  const [, name = '', args = ''] = /^\s*\/(\S+)\s*(.*)$/s.exec(input.text) ?? [];
+  const skill = findSkill(await target.skills(), name);
+  if (!skill || skill.hiddenFromUser) return input;
+  const lead = skill.fork
+    ? 'A subagent has carried this skill out. Tell the user what came of it.'
+    : 'The user has loaded this skill. Follow it.';
+  const text = `${lead}\n\n${await target.expand(skill, args, context)}`;
+  context.signal.throwIfAborted();
+  return { ...input, attachments: [{ label: `/${skill.name}`, text }, ...(input.attachments ?? [])] };
 }
 
 export function skillTarget(delegation: Delegation, place: ShellPlace, signal: AbortSignal): SkillTarget {

@@ -35,7 +35,8 @@ export function mcpKit(servers: McpServers, allows: (name: string) => boolean): 
     },
     announce(transcript) {
       const late = unlisted(transcript);
-      if (late.length > 0) tell(transcript, 'mcp', mcpNote(late));
+      if (late.length > 0 && transcript.history.tools.some(({ name }) => name === useMcpTool.name))
+        tell(transcript, 'mcp', mcpNote(late));
     },
     tools(transcript, outputDir) {
       const listed = transcript.history.tools.filter(({ name }) => name.startsWith(MCP_PREFIX));

@@ -24,10 +24,20 @@ export function compactionPointOf({ model, limits }: Pick<Line, 'model' | 'limit
   return Math.min(Math.floor(factsOf(model).contextTokens * FULL_SHARE), limits.compactAtTokens ?? Infinity);
 }
 
+/** Whether it is so soon after a compaction that another would take away what the model has only just asked for again. */
+export function isJustCompacted({ compactions, messages }: History): boolean {
+  return compactions > 0 && messages.length <= 3;
+}
+
+/** Whether the next request would leave too little of the model's window to answer in. */
+export function isOverflowing({ transcript, model }: Line): boolean {
+  return tokensOf(transcript.history) >= factsOf(model).contextTokens * FITTING_SHARE;
+}
+
 /** Whether enough of a history would go. It is not so when the user's own message is what fills it. */
 export function isWorthCompacting(history: History): boolean {
   const kept = sizeOf([history.system, history.tools]) + sizeOfBlocks(keptBlocks(history));
-  return history.messages.length > 1 && tokensOf(history) > estimateTokens(kept) * 1.2;
+  return tokensOf(history) > estimateTokens(kept) * 1.2;
 }
 
 /** Replaces the whole history with a summary, so no call loses its result and no thinking its prefix. Gives why not. */
@@ -42,7 +52,7 @@ export async function compact(
   const room = factsOf(line.model).contextTokens * FITTING_SHARE;
   const prompts = function* (): Generator<History> {
     // The history as it is comes from the cache, at a small part of the price.
-    if (!wasRefused && tokensOf(history) < room) yield withQuestion(history, ask);
+    if (!wasRefused && !isOverflowing(line)) yield withQuestion(history, ask);
     const tokens = Math.min(room * FULL_SHARE, tokensOf(history));
     for (let halved = wasRefused ? 1 : 0; halved <= MAX_HALVINGS; halved++)
       yield asRecord(history.messages, ask, tokens / 2 ** halved);

@@ -12,6 +12,8 @@ export interface TurnResult {
 /** The turns of one chat: their order, their record and their cancellation. */
 export class Conversation {
   last: TurnResult | undefined;
+  /** How many turns have been stopped or have failed here. */
+  halts = 0;
   #queue: Promise<unknown> = Promise.resolve();
   #preparing: Promise<unknown> = Promise.resolve();
   #turn: AbortController | undefined;
@@ -96,6 +98,10 @@ export class Conversation {
     );
     if (this.#closed && ending.status === 'cancelled') ending = INTERRUPTED;
     this.#turn = undefined;
+    if (ending.status !== 'completed') {
+      this.halts++;
+      this.#steering.clear();
+    }
     transcript.emit({ type: 'turn_ended', ending });
     this.last = { ending, reply: transcript.lastWords };
     return this.last;

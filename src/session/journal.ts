@@ -113,7 +113,10 @@ export class Journal<Event> {
   }
 
   #readNew(maxBytes: number): Buffer {
-    const size = Math.min((statIfPresent(this.options.file)?.size ?? 0) - this.#offset, maxBytes);
+    const length = statIfPresent(this.options.file)?.size ?? 0;
+    // It has been deleted. What has been applied stays so, and what follows begins a new file.
+    if (length === 0 && this.#offset > 0 && !this.#retry) [this.#offset, this.#unconfirmed.length] = [0, 0];
+    const size = Math.min(length - this.#offset, maxBytes);
     if (size <= 0) return Buffer.alloc(0);
     const bytes = Buffer.allocUnsafe(size);
     const fd = openSync(this.options.file, 'r');

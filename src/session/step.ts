@@ -1,8 +1,9 @@
 import type { Ending, InputEvent } from '../agent/events.ts';
 import { tokensOf } from '../agent/history.ts';
+import { t } from '../agent/l10n.ts';
 import type { Step } from '../agent/loop.ts';
 import { callsOf, type ReplyBlock } from '../agent/messages.ts';
-import { compact, compactionPointOf, isWorthCompacting } from './compaction.ts';
+import { compact, compactionPointOf, isJustCompacted, isOverflowing, isWorthCompacting } from './compaction.ts';
 import { type Line, request } from './request.ts';
 import type { Transcript } from './transcript.ts';
 
@@ -18,6 +19,7 @@ export interface StepOptions extends Line {
   owesAnswer(): boolean;
 }
 
+const MAX_COMPACTIONS_IN_A_ROW = 2;
 const NEARLY_FULL_SHARE = 0.9;
 const NEARLY_FULL = 'Your context will soon be summarised. Save what is durable to your memory now, and then go on.';
 const LOW_SHARE = 0.15;
@@ -29,6 +31,7 @@ export function createStep(options: StepOptions): (signal: AbortSignal) => Promi
   const { transcript, account, maxRequests = Infinity } = options;
   let requests = 0;
   let warned = false;
+  const compactOnce = compactorFor(options);
 
   return async (signal) => {
     if (requests++ >= maxRequests)
@@ -40,7 +43,7 @@ export function createStep(options: StepOptions): (signal: AbortSignal) => Promi
         warned = true;
         transcript.emit({ type: 'input', from: 'offshoot', text: LOW_BUDGET });
       }
-      const step = await exchange(options, signal);
+      const step = await exchange(options, compactOnce, signal);
       const answered = step.kind === 'end' && step.ending.status === 'completed';
       return answered && options.owesAnswer() ? { kind: 'calls', calls: [] } : step;
     } catch (error) {
@@ -54,21 +57,36 @@ function end(ending: Ending): Step {
   return { kind: 'end', ending };
 }
 
+type Compactor = (signal: AbortSignal, wasRefused?: boolean) => Promise<Ending | undefined>;
+
+/** Gives up when a turn's results fill the window again and again, since each round costs a whole window. */
+function compactorFor(line: Line): Compactor {
+  let inARow = 0;
+  return async (signal, wasRefused) => {
+    inARow = isJustCompacted(line.transcript.history) ? inARow + 1 : 1;
+    if (inARow <= MAX_COMPACTIONS_IN_A_ROW) return compact(line, signal, { wasRefused });
+    return {
+      status: 'failed',
+      reason: t('What it reads keeps filling the context window. Ask for less at a time, or use a larger model.'),
+    };
+  };
+}
+
 /** Compacts before the window is full, and also if the service turns out to have a smaller one. */
-async function exchange(options: StepOptions, signal: AbortSignal): Promise<Step> {
+async function exchange(options: StepOptions, compactOnce: Compactor, signal: AbortSignal): Promise<Step> {
   const { transcript } = options;
   const { history } = transcript;
   const share = tokensOf(history) / compactionPointOf(options);
   const deliveryId = `nearly-full:${history.compactions}`;
-  if (share >= 1 && isWorthCompacting(history)) {
-    const failure = await compact(options, signal);
+  if (share >= 1 && isWorthCompacting(history) && (!isJustCompacted(history) || isOverflowing(options))) {
+    const failure = await compactOnce(signal);
     if (failure) return end(failure);
   } else if (options.remembers && share > NEARLY_FULL_SHARE && !transcript.delivered.has(deliveryId)) {
     transcript.emit({ type: 'input', from: 'offshoot', text: NEARLY_FULL, deliveryId });
   }
   let outcome = await request(options, signal);
   if ('ending' in outcome && outcome.isTooLong && isWorthCompacting(history)) {
-    const failure = await compact(options, signal, { wasRefused: true });
+    const failure = await compactOnce(signal, true);
     outcome = failure ? { ending: failure } : await request(options, signal);
   }
   return 'ending' in outcome ? end(outcome.ending) : recordReply(transcript, outcome.blocks, outcome.stopReason);

@@ -15,12 +15,21 @@ export const Origin = z.object({
   mail: z.enum(['wake', 'quiet']).optional(),
   /** The conversation that resumed it, which is owed that result instead. */
   resumedBy: z.string().optional(),
+  resumingCallId: z.string().optional(),
 });
 export type Origin = z.infer<typeof Origin>;
 
 /** What is resumed stays where it was first shown. Only who is owed its result changes. */
-export function laterOrigin(first: Origin, { conversationId, mail, audience = first.audience }: Origin): Origin {
-  return { ...first, mail, audience, resumedBy: conversationId };
+export function laterOrigin(
+  first: Origin,
+  { conversationId, callId, mail, audience = first.audience }: Origin,
+): Origin {
+  return { ...first, mail, audience, resumedBy: conversationId, resumingCallId: callId };
+}
+
+/** Whether the call that started or resumed it is among `calls`. */
+export function isFrom(calls: Set<string>, { callId = '', resumingCallId = '' }: Origin): boolean {
+  return calls.has(callId) || calls.has(resumingCallId);
 }
 
 export function addresseeOf({ resumedBy, conversationId }: Origin): string | undefined {

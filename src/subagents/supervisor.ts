@@ -108,7 +108,7 @@ export class Supervisor {
     transcript.emit({ type: 'opened', system: systemPrompt, tools });
     // With no file tools there is nothing to copy files for, unless it has to carry an earlier run's along.
     const inPlace = extras.inPlace || (config.rights.tools.every((tool) => tool === 'WebFetch') && !earlier);
-    const inputs: InputEvent[] = [{ type: 'input', from: 'user', text: firstMessage }];
+    const inputs: InputEvent[] = [{ type: 'input', from: 'user', text: firstMessage, topic: 'task' }];
     this.#brief(id, inputs);
     ledger.record({ type: 'created', id, createdAt: Date.now(), folder, scratch: extras.scratch, inPlace, ...config });
     return this.#launch(ledger.get(id), {

@@ -43,7 +43,7 @@ export const bash = defineTool({ name: 'Bash', effect: 'write', description: DES
 
 export interface MainPlace extends Place {
   /** Resolves to what the agent is told, once the command is allowed and under way. */
-  startJob(request: Omit<ShellRequest, 'timeoutMs'>, signal: AbortSignal): Promise<string>;
+  startJob(request: Omit<ShellRequest, 'timeoutMs'>, call: CallContext): Promise<string>;
 }
 
 /** The main agent's, which can ask to leave the sandbox, and can outlast a turn. */
@@ -55,7 +55,7 @@ export const mainBash = defineTool({
   async run(input, place: MainPlace, context) {
     if (!input.run_in_background) return run(input, place, context);
     confine(place, '.', 'read');
-    return { text: await place.startJob({ command: input.command, outside: input.outside_sandbox }, context.signal) };
+    return { text: await place.startJob({ command: input.command, outside: input.outside_sandbox }, context) };
   },
 });
 

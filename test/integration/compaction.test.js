@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { submit } from '../../src/host/chat.ts';
+import { messageRun } from '../../src/host/control.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { gate } from '../rig/script.js';
 import { call } from '../stand-in/index.js';
@@ -99,6 +100,42 @@ describe('a long conversation', () => {
     await rig.api.chat('One');
     await rig.api.chat('Two');
     assert.match(rig.model.requests.at(-1).first, /Two.*THE SUMMARY/s);
+  });
+
+  it('lets the model act on what it reads again after a compaction, and gives up if that never fits', async () => {
+    const files = Object.fromEntries(Array.from({ length: 30 }, (_, at) => [`f${at}`, filler(28)]));
+    let wanted = [read('f0')];
+    const script = (request) => (isSummary(request) ? 'THE SUMMARY' : request.results.length > 0 ? 'Done.' : wanted);
+    const rig = await openHost({ files, script, settings: { model: SMALL, compactAtTokens: 12_000 } });
+    assert.equal(await rig.api.chat('Go'), 'Done.');
+    rig.host.chats.show();
+    wanted = Object.keys(files).map(read);
+    await assert.rejects(rig.api.chat('Go'), /keeps filling the context window/);
+    assert.equal(rig.model.requests.filter(isSummary).length, 3);
+  });
+
+  it('goes on after a message that could never fit', async () => {
+    const rig = await openHost({
+      settings: { model: SMALL },
+      script: (request) => (isSummary(request) ? 'THE SUMMARY' : 'Done.'),
+    });
+    await assert.rejects(rig.api.chat(filler(900)), /too long/);
+    assert.match(rig.model.rejections.pop(), /too long/);
+    assert.equal(await rig.api.chat('Never mind'), 'Done.');
+  });
+
+  it("keeps a resumed subagent's task, and repeats no request that has been answered", async () => {
+    const rig = await openHost({
+      script: (request) => (isSummary(request) ? 'THE SUMMARY' : filler(60)),
+      settings: { compactAtTokens: 12_000 },
+    });
+    const { id } = await rig.api.spawnSubagent({ task: 'THE TASK' });
+    await (await messageRun(rig.host, id, { text: 'ANSWERED' })).done;
+    rig.options.settings.compactAtTokens = 10_000;
+    await (await messageRun(rig.host, id, {})).done;
+    await (await messageRun(rig.host, id, {})).done;
+    const { first } = rig.requestsOf('THE SUMMARY').at(-1);
+    assert.deepEqual([first.match(/THE TASK/g), /ANSWERED/.test(first)], [['THE TASK'], false]);
   });
 
   it('works in a subagent, within its budget', async () => {

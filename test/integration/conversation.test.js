@@ -57,6 +57,14 @@ describe('a message typed during a turn', () => {
     );
   });
 
+  it('goes on waiting if the turn is stopped', async () => {
+    const { rig, transcript, waiting } = await busy();
+    const second = submit(rig.host, { text: 'Then push', steer: true, pauses: true });
+    await waiting();
+    rig.host.chats.current.stop();
+    assert.deepEqual([await second, rig.model.requests.length, transcript.waiting.size], [undefined, 1, 1]);
+  });
+
   it('can be withdrawn', async () => {
     const { rig, transcript, waiting, release } = await busy();
     const second = submit(rig.host, { text: 'Second' });
@@ -139,6 +147,23 @@ describe('rewinding', () => {
     assert.doesNotMatch(JSON.stringify(rig.model.requests.at(-1).body.messages), /CHILD/);
   });
 
+  it('stops a run that it resumed and a command that it left running', async () => {
+    const plans = {};
+    const rig = await openHost({
+      script: (request) => (request.tools.includes('Team') ? obeying(plans)(request) : request.turn ? gate() : 'Done.'),
+    });
+    plans.Start = [call('Agent', { prompt: 'CHILD' })];
+    const [, to] = /Run (\w+)/.exec(await rig.api.chat('Start'));
+    plans.More = [call('SendMessage', { to, run_in_background: true }), bash('sleep 600', { run_in_background: true })];
+    await rig.api.chat('More');
+    await rewind(rig.host, rig.host.chats.current, 1);
+    assert.deepEqual([rig.host.ledger.get(to).status, rig.host.jobs.running()], ['cancelled', []]);
+    assert.doesNotMatch(
+      await rig.api.chat('Other').then(() => rig.model.requests.at(-1).last),
+      /has ended\. This is its report/,
+    );
+  });
+
   it('is refused during a turn, and for a message that is not there', async () => {
     const rig = await openHost({ script: () => gate() });
     await assert.rejects(rewind(rig.host, rig.host.chats.current, 3), /no longer in this chat/);
@@ -158,6 +183,14 @@ describe('plan mode', () => {
     call('Agent', { prompt: 'CHILD' }),
   ];
   const rules = { allow: ['Edit', 'Bash(*)', 'Unsandboxed(*)'] };
+
+  it('starts no team, and sets no earlier writer to work', async () => {
+    const plans = {};
+    const rig = await openHost({ script: obeying(plans) });
+    plans.More = [call('SendMessage', { to: (await rig.api.spawnSubagent({ task: 'CHILD' })).id })];
+    assert.match(await rig.api.chat('/plan More'), /cannot message it/);
+    await assert.rejects(rig.api.chat('/verify something'), /Leave plan mode/);
+  });
 
   for (const sandbox of [true, false]) {
     it(`changes nothing whatever the rules allow, with the sandbox ${sandbox ? 'on' : 'off'}, until it is left`, async () => {
@@ -229,6 +262,15 @@ describe('a mention', () => {
 
 describe('the history of chats', () => {
   afterEach(closeHosts);
+
+  it('goes on in a new chat when another window has deleted the present one', async () => {
+    const rig = await openHost({ script: obeying({ Look: [read] }) });
+    await rig.api.chat('Look');
+    const other = await openHost({ folder: rig.folder, storageDir: rig.options.storageDir });
+    await deleteChat(other.host, rig.host.chats.current.id);
+    for (let count = 0; count < 3; count++) assert.match(await rig.api.chat('Look'), /one/);
+    assert.equal(rig.host.chats.list().length, 1);
+  });
 
   it('is searched, renamed, exported and deleted', async () => {
     const rig = await openHost({

@@ -83,6 +83,16 @@ describe('skills', () => {
     assert.match(await rig.api.chat('/usr/bin is a path'), /\/usr\/bin is a path/);
   });
 
+  it('can be stopped in an inline command, and the message is then still there', async () => {
+    const rig = await openHost({ files: { '.claude/commands/slow.md': '!`sleep 600`' }, script: echo });
+    const reply = rig.api.chat('/slow');
+    await until(() => rig.asked.length);
+    const conversation = rig.host.chats.current;
+    conversation.stop();
+    await reply;
+    assert.deepEqual([rig.model.requests.length, conversation.transcript.waiting.size], [0, 1]);
+  });
+
   it('are listed by description alone, and loaded by the model', async () => {
     const rig = await openHost({
       files,
@@ -99,6 +109,7 @@ describe('skills', () => {
     });
     const rig = await openHost({ files, script });
     assert.match(await rig.api.chat('Go'), /Can write: false/);
-    assert.equal(await rig.api.chat('/dig y'), 'Can write: false');
+    rig.model.script = (request) => (request.tools.includes('Team') ? request.last : script(request));
+    assert.match(await rig.api.chat('/dig y'), /Can write: false/);
   });
 });
