@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { scrubbedEnv } from '../test/rig/environment.js';
 import { scratch } from '../test/rig/repository.js';
@@ -10,6 +11,7 @@ import { Problem, run } from './programs.js';
 import { build, pack, ROOT, tool } from './project.js';
 import { qmdEnvironment } from './qmd.js';
 
+const MAX_JOBS = 4;
 const SLOW_TIMEOUT_MS = 180_000;
 
 /** A stage cannot run because this machine has no editor or browser, and none could be fetched. */
@@ -54,13 +56,14 @@ async function check(command) {
   return { passed: 1, failed: 0 };
 }
 
-async function mocha(specs, { grep, env, timeoutMs }) {
+async function mocha(specs, { grep, env, timeoutMs, jobs }) {
   const counts = join(scratch(), 'counts.json');
   const command = [
     ...tool('mocha', 'mocha'),
     ...['--reporter', join(ROOT, 'test', 'rig', 'reporter.cjs'), '--reporter-option', `counts=${counts}`, '--exit'],
     ...(grep ? [`--grep=${grep}`] : []),
     ...(timeoutMs ? [`--timeout=${timeoutMs}`] : []),
+    ...(jobs ? ['--parallel', `--jobs=${jobs}`] : []),
     ...specs,
   ];
   const options = { cwd: ROOT, env: scrubbedEnv(scratch(), { CI: process.env.CI, TERM: process.env.TERM, ...env }) };
@@ -87,7 +90,7 @@ export const STAGES = {
   async integration({ grep }) {
     const specs = findSpecs('integration');
     await built();
-    return mocha(specs, { grep });
+    return mocha(specs, { grep, jobs: Math.min(availableParallelism(), MAX_JOBS) });
   },
 
   async editor({ grep }) {
