@@ -11,6 +11,7 @@ import {
   readFromDisk,
   sameState,
   statIfPresent,
+  writeInSlices,
   writeToDisk,
 } from '../files/store.ts';
 import { decodeFile, encodeText, hasMixedEols, mainEol, readText, splitLines, withEol } from '../files/text.ts';
@@ -64,7 +65,7 @@ async function write(changes: FileChange[]): Promise<boolean> {
   const toReload = onDisk
     .flatMap(({ path, after }) => (after && documents.get(path)) || [])
     .map((open) => reloadOf(open));
-  if (!writeToDisk(onDisk)) return false;
+  if (!(inBuffers.length > 0 ? writeToDisk(onDisk) : await writeInSlices(onDisk))) return false;
   if (inBuffers.length > 0 && !(await vscode.workspace.applyEdit(editOf(inBuffers)))) {
     writeToDisk(onDisk.map(({ path, before, after }) => ({ path, before: after, after: before })));
     return false;

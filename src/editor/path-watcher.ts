@@ -1,6 +1,9 @@
 import { basename } from 'node:path';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import * as vscode from 'vscode';
 import { realPath } from '../files/paths.ts';
+
+const AT_ONCE = 100;
 
 /** Calls `look` for a file soon after it changes: typed in, reloaded, or written on disk while it is closed. */
 export class PathWatcher implements vscode.Disposable {
@@ -53,11 +56,12 @@ export class PathWatcher implements vscode.Disposable {
     this.#timer ??= setTimeout(() => void this.#lookAtStale(), this.settleMs);
   }
 
-  /** One file at a time. One that cannot be read now is looked at again when it next changes. */
+  /** Many at a time, so that their merges share processes. One that cannot be read now is looked at again when it next changes. */
   async #lookAtStale(): Promise<void> {
-    for (const path of [...this.#stale]) {
-      this.#stale.delete(path);
-      await this.look(path).catch(() => {});
+    for (const all = [...this.#stale]; all.length > 0; await nextTick()) {
+      const paths = all.splice(0, AT_ONCE);
+      for (const path of paths) this.#stale.delete(path);
+      await Promise.allSettled(paths.map((path) => this.look(path)));
     }
     this.#timer = undefined;
     for (const path of this.#stale) this.#touch(path);

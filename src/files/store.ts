@@ -2,7 +2,10 @@ import { randomBytes } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { codeOf, Refusal } from '../agent/refusal.ts';
+
+const SLICE_MS = 10;
 
 /** A file's content. For a link, the bytes are its target. */
 export interface FileState {
@@ -68,21 +71,47 @@ export function respellingOf(paths: string[]): (path: string) => boolean {
 }
 
 export function writeToDisk(changes: FileChange[]): boolean {
+  const steps = writing(changes);
+  for (;;) {
+    const step = steps.next();
+    if (step.done) return step.value;
+  }
+}
+
+/** The same, but a large write lets the process get on with other things now and then. */
+export async function writeInSlices(changes: FileChange[]): Promise<boolean> {
+  const steps = writing(changes);
+  for (let restedAt = performance.now(); ; ) {
+    const step = steps.next();
+    if (step.done) return step.value;
+    if (performance.now() - restedAt > SLICE_MS) restedAt = await nextTick().then(() => performance.now());
+  }
+}
+
+/** Anything may happen at a `yield`, so each file is looked at again just before it is written or put back. */
+function* writing(changes: FileChange[]): Generator<void, boolean> {
   const isOldName = respellingOf(changes.filter(({ after }) => !after).map(({ path }) => path));
-  if (!changes.every(({ path, before }) => sameState(isOldName(path) ? undefined : readFromDisk(path), before)))
-    return false;
+  for (const { path, before } of changes.length > 1 ? changes : []) {
+    if (!sameState(isOldName(path) ? undefined : readFromDisk(path), before)) return false;
+    yield;
+  }
   const done: FileChange[] = [];
   try {
     // Deletions first: a file may be giving way to a folder of the same name, or the reverse.
     for (const change of changes.toSorted((a, b) => Number(!!a.after) - Number(!!b.after))) {
+      if (done.length > 0) yield;
+      if (!sameState(isOldName(change.path) ? undefined : readFromDisk(change.path), change.before)) return false;
       put(change.path, change.after);
       done.push(change);
     }
-  } catch (error) {
-    for (const { path, before } of done.reverse()) put(path, before);
-    throw error;
+    return true;
+  } finally {
+    for (const { path, before, after } of done.length < changes.length ? done.reverse() : []) {
+      // Not every disk keeps a mode, so only the content tells whether it has been changed since.
+      const now = readFromDisk(path)?.bytes;
+      if (now && after ? now.equals(after.bytes) : !now) put(path, before);
+    }
   }
-  return true;
 }
 
 function put(path: string, state: FileState | undefined): void {
@@ -136,7 +165,7 @@ function removeEmptyTree(folder: string): void {
 export function diskStore(encodingOf: FileStore['encodingOf']): FileStore {
   return {
     read: async (path, maxBytes) => readFromDisk(path, maxBytes),
-    write: async (changes) => writeToDisk(changes),
+    write: writeInSlices,
     encodingOf,
     unsavedPaths: () => [],
   };

@@ -1,6 +1,8 @@
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { realPath, shortPath } from '../files/paths.ts';
+import { StampCache } from '../files/stamps.ts';
+import { statIfPresent } from '../files/store.ts';
 import { type Checkout, GitFailure, git } from './run.ts';
 import { ignoredAmong } from './snapshot.ts';
 
@@ -12,8 +14,21 @@ export const Repository = z.object({
 });
 export type Repository = z.infer<typeof Repository>;
 
+const atRoots = new StampCache<Repository | undefined>(16);
+
 /** A folder that a repository ignores, as one of dotfiles in the home folder may, is in none. */
 export async function findRepository(folder: string): Promise<Repository | undefined> {
+  const config = join(folder, '.git', 'config');
+  if (!statIfPresent(config)) return askGit(folder);
+  // The usual case, in which nothing but that file can change the answer.
+  const found = await atRoots.get(folder, (dependOn) => {
+    dependOn(config);
+    return askGit(folder);
+  });
+  return found && { ...found };
+}
+
+async function askGit(folder: string): Promise<Repository | undefined> {
   try {
     const answer = await git({ root: folder }, ['rev-parse', '--show-toplevel', '--git-dir', '--git-common-dir']);
     const [root, gitDir, commonDir] = answer.split('\n').map((path) => realPath(resolve(folder, path)));

@@ -1,6 +1,7 @@
 import { copyFile, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { basename, dirname } from 'node:path/posix';
+import { StampCache } from '../files/stamps.ts';
 import { isDraft, statIfPresent } from '../files/store.ts';
 import { providedIn } from './provided.ts';
 import { type Checkout, git, nulTerminated, runGit } from './run.ts';
@@ -56,15 +57,27 @@ export async function copyIndex(from: string, to: string): Promise<void> {
   await utimes(to, stats.atime, new Date(Math.floor(stats.mtimeMs)));
 }
 
+const unusualEntries = new StampCache<{ links: string[]; overlooked: string[] }>(16);
+
+/** Listing a large index takes as long as comparing it with the disk, so that is done once for each version of it. */
+function unusualEntriesOf(checkout: Required<Checkout>): ReturnType<typeof unusualEntries.get> {
+  return unusualEntries.get(checkout.gitDir, async (dependOn) => {
+    dependOn(join(checkout.gitDir, 'index'));
+    const entries = (await runGit(checkout, ['ls-files', '-z', '--stage', '-v'])).stdout.toString('latin1');
+    const like = (start: string): string[] =>
+      [...entries.matchAll(new RegExp(`(?:^|\0)${start}[^\t]*\t([^\0]*)`, 'g'))].map((match) => match[1] ?? '');
+    return { links: like('. 160000'), overlooked: like('[hsS] 1[02]') };
+  });
+}
+
 async function stageFiles(
   checkout: Required<Checkout>,
   indexFile: string,
   options: StageOptions,
 ): Promise<Omit<Stage, 'indexFile'>> {
   const { maxChangedBytes = Infinity, maxUntrackedBytes = maxChangedBytes, keepTracking, isWithheld } = options;
-  const output = async (...args: string[]): Promise<string> =>
-    (await runGit(checkout, args, { indexFile })).stdout.toString('latin1');
-  const list = async (...args: string[]): Promise<string[]> => (await output(...args)).split('\0').slice(0, -1);
+  const list = async (...args: string[]): Promise<string[]> =>
+    (await runGit(checkout, args, { indexFile })).stdout.toString('latin1').split('\0').slice(0, -1);
   const update = async (flags: string[], paths: string[]): Promise<void> => {
     const input = Buffer.from(nulTerminated(paths), 'latin1');
     if (paths.length > 0) await git(checkout, ['update-index', ...flags, '-z', '--stdin'], { indexFile, input });
@@ -73,20 +86,18 @@ async function stageFiles(
     statIfPresent(Buffer.concat([Buffer.from(`${checkout.root}/`), Buffer.from(path, 'latin1')]));
   const isFile = (path: string): boolean => stat(path)?.isDirectory() === false;
 
-  const [changes, untracked, entries, untrackedSince] = await Promise.all([
+  const [changes, untracked, unusual, untrackedSince] = await Promise.all([
     list('diff-files', '-z', '--name-status', '--ignore-submodules'),
     list('ls-files', '-z', '--others', '--exclude-standard'),
-    output('ls-files', '-z', '--stage', '-v'),
+    unusualEntriesOf(checkout),
     keepTracking ? list('diff-index', '-z', '--cached', '--name-only', '--diff-filter=D', keepTracking) : [],
   ]);
-  const entriesLike = (start: string): string[] =>
-    [...entries.matchAll(new RegExp(`(?:^|\0)${start}[^\t]*\t([^\0]*)`, 'g'))].map((match) => match[1] ?? '');
-  const links = [...new Set(entriesLike('. 160000').map(readable))];
+  const links = [...new Set(unusual.links.map(readable))];
   const initialised = options.keepLinks ? [] : initialisedIn(checkout, links);
   const isOwn = (path: string): boolean =>
     !initialised.some((submodule) => isUnder(submodule.path, `${readable(path)}/`));
   // Git does not look at files marked assume-unchanged or skip-worktree, but the user sees them.
-  const overlooked = entriesLike('[hsS] 1[02]').filter(isOwn).filter(isFile);
+  const overlooked = unusual.overlooked.filter(isOwn).filter(isFile);
   const withStatus = (deleted: boolean): string[] =>
     changes.filter((_, at) => at % 2 === 1 && (changes[at - 1] === 'D') === deleted).filter(isOwn);
   // Removed by name, because a folder or a link may now stand where such a path led.
@@ -94,7 +105,7 @@ async function stageFiles(
   if (initialised.length > 0)
     await update(
       ['--force-remove'],
-      entriesLike('').filter((path) => !isOwn(path)),
+      (await list('ls-files', '-z')).filter((path) => !isOwn(path)),
     );
   await update(['--no-assume-unchanged'], overlooked);
   await update(['--no-skip-worktree'], overlooked);

@@ -2,11 +2,11 @@ import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { isInside, shortPath } from '../../files/paths.ts';
+import { StampCache } from '../../files/stamps.ts';
 import { destinationOf } from '../../permissions/path-patterns.ts';
 import { type Document, readDocument } from './document.ts';
 import { type Candidate, isInherited, Places } from './places.ts';
 import { type MayRead, onceEach, type ReaderOptions } from './reading.ts';
-import { StampCache } from './stamps.ts';
 
 export type { MayRead };
 

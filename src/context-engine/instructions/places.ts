@@ -1,10 +1,10 @@
 import { readdir } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { isInside, upToRepositoryRoot } from '../../files/paths.ts';
+import { StampCache } from '../../files/stamps.ts';
 import { DEPENDENCY_FOLDERS } from '../../permissions/secrets.ts';
 import { findMarkdown, type Listing } from '../agent-files/discovery.ts';
 import { describeProblem } from './reading.ts';
-import { StampCache } from './stamps.ts';
 
 /** A file that may exist. */
 export interface Candidate {

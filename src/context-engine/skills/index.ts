@@ -1,5 +1,6 @@
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { isInside, realPath, upToRepositoryRoot } from '../../files/paths.ts';
+import { StampCache } from '../../files/stamps.ts';
 import { destinationOf } from '../../permissions/path-patterns.ts';
 import { findMarkdown, type MarkdownFile } from '../agent-files/discovery.ts';
 import { fold } from '../agent-files/keys.ts';
@@ -12,7 +13,6 @@ import {
   readPlainText,
   splitFrontMatter,
 } from '../instructions/reading.ts';
-import { StampCache } from '../instructions/stamps.ts';
 import { applyField, type Kind, SKILL_KEYS } from './fields.ts';
 import { nameKey, type Skill } from './skill.ts';
 

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { codeOf } from '../../agent/refusal.ts';
+import { codeOf } from '../agent/refusal.ts';
 
 /** File times advance in ticks, so a file this fresh could change again and keep its stamp. */
 const TICK_MS = 20;
@@ -13,12 +13,13 @@ export class StampCache<T> {
   /** Beyond `capacity`, the value that has gone unused for longest is dropped: worktrees come and go. */
   constructor(private readonly capacity: number) {}
 
-  /** `load` names each path before it reads it, and does not reject. */
+  /** `load` names each path before it reads it. A failure is not kept. */
   get(key: string, load: Load<T>): Promise<T> {
     let entry = this.#entries.get(key);
     if (!entry?.stamps.every(([path, stamp]) => stampOf(path) === stamp)) {
       const stamps: [string, unknown][] = [];
       entry = { stamps, value: load((path) => stamps.push([path, stampOf(path)])) };
+      entry.value.catch(() => this.#entries.delete(key));
     }
     this.#entries.delete(key);
     this.#entries.set(key, entry);
