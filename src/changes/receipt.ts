@@ -38,7 +38,10 @@ export async function reversalOf(file: string): Promise<Sides[]> {
   if (!statIfPresent(file)) throw new Refusal(`The record of that accept, ${file}, has been deleted.`);
   const bytes = await readFile(file);
   let at = bytes.indexOf('\n') + 1;
-  const { files } = Header.parse(JSON.parse(bytes.toString('utf8', 0, at)));
+  const header = JSON.parse(bytes.toString('utf8', 0, at));
+  if (header.version > 1)
+    throw new Refusal(`${file} was written by a newer Offshoot and is left untouched. Update the extension.`);
+  const { files } = Header.parse(header);
   const take = (content: z.infer<typeof Content>): FileState | undefined => {
     if (!content) return undefined;
     at += content.size;

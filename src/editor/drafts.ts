@@ -15,7 +15,7 @@ import type { Draft } from '../webview/protocol.ts';
  * checkpoints, and so are deleted and swept with them.
  */
 function fileOf(platform: Platform, id: string, part: string): string {
-  return join(checkpointsDirOf(platform, id), `draft-${part}.json`);
+  return join(checkpointsDirOf(platform, id), `draft-v1-${part}.json`);
 }
 
 export function readDraft(platform: Platform, id: string): Draft {

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
-import { cpSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { reversalOf } from '../../src/changes/receipt.ts';
+import { Books } from '../../src/gateway/books.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { scratch } from '../rig/repository.js';
 
@@ -36,5 +38,47 @@ describe('what version 1 stored', () => {
       [['Three is odd', 3]],
     );
     assert.deepEqual([host.chats.list().map(({ title }) => title), options.warnings], [['Hello'], []]);
+  });
+});
+
+describe('what release 0.2.0 stored', () => {
+  afterEach(closeHosts);
+  const RECEIPT = 'checkpoints/first/2aee5beb';
+  const copy = () => {
+    const storageDir = scratch();
+    cpSync(join(import.meta.dirname, '../stored/0.2.0'), storageDir, { recursive: true });
+    return storageDir;
+  };
+
+  it('opens whole and goes on: a compacted and rewound chat, a receipt, a choice and the bridge', async () => {
+    const storageDir = copy();
+    const { host, api, view, model, options } = await openHost({ storageDir, script: () => 'Done.' });
+    const said = view().items.filter(({ kind }) => kind === 'user');
+    assert.deepEqual(
+      said.map(({ text }) => text),
+      ['Look at @a.txt', 'Edit it'],
+    );
+    const { transcript } = host.chats.current;
+    assert.deepEqual(
+      [transcript.isPlanning, transcript.waiting.get('later').text, host.chats.list()[0].title],
+      [true, 'And then', 'Renamed'],
+    );
+    await api.chat('More');
+    assert.match(model.requests.at(-1).first, /A summary\..*Edit it/s);
+
+    const [{ path, base, head }] = await reversalOf(join(storageDir, RECEIPT));
+    assert.deepEqual([path, `${head.bytes}`, `${base.bytes}`], ['/project/a.txt', 'one\n', 'two\n']);
+    assert.equal(host.choices.get(['setup', '/project', 'make']), 'yes');
+    const [session] = new Books(join(storageDir, 'bridge.jsonl'), assert.fail).sessions.values();
+    assert.equal(host.transcripts.get(session.conversationId).lastWords, 'Heard Hello');
+    assert.deepEqual(options.warnings, []);
+  });
+
+  it('refuses a receipt of a newer version, and leaves it untouched', async () => {
+    const file = join(copy(), RECEIPT);
+    const newer = readFileSync(file, 'utf8').replace('"version":1', '"version":2');
+    writeFileSync(file, newer);
+    await assert.rejects(reversalOf(file), /newer Offshoot/);
+    assert.equal(readFileSync(file, 'utf8'), newer);
   });
 });
