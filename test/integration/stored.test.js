@@ -64,6 +64,8 @@ describe('what release 0.2.0 stored', () => {
       [true, 'And then', 'Renamed'],
     );
     await api.chat('More');
+    // Its paths were changed, so its thinking no longer fits its signatures, and is dropped.
+    assert.match(model.rejections.shift(), /signature/);
     assert.match(model.requests.at(-1).first, /A summary\..*Edit it/s);
 
     const [{ path, base, head }] = await reversalOf(join(storageDir, RECEIPT));
