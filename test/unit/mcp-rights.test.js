@@ -13,7 +13,11 @@ function rightsOf({ fields = '', mode = 'ask', caller, ...task }) {
   const file = { path: '/a.md', realPath: '/a.md', source: { dialect: 'claude' } };
   agents.replaceFiles([parseAgent(`---\nname: a\ndescription: A.\n${fields}\n---\nGo.`, file).agent]);
   const user = () => userRights({ permissionMode: mode, maxDepth: 3 });
-  const engine = createContextEngine({ agents, userChoices: () => ({ model: 'model' }), userRights: user });
+  const engine = createContextEngine({
+    agents,
+    userChoices: () => ({ model: 'model', agentModels: new Map() }),
+    userRights: user,
+  });
   const { rights } = engine.prepareSubagentSpawn({ task: 'Go', agent: 'a', ...task }, caller);
   return Rights.parse(JSON.parse(JSON.stringify(rights)));
 }
