@@ -48,7 +48,7 @@ function commandFor(program, profile) {
  * Starts code-server on loopback, with `vsix` installed if one is given. It asks for `password` if there is one,
  * and takes that out of its environment before it starts anything else.
  */
-export async function startCodeServer({ profile, env, vsix, password, port = 0, askForTrust = false }) {
+export async function startCodeServer({ profile, env, vsix, password, port = 0, askForTrust = false, locale }) {
   const command = commandFor(await getCodeServer(), profile);
   const kept = Object.entries(env).filter(([name]) => !OVERRIDES.test(name));
   const options = { env: { ...Object.fromEntries(kept), EXTENSIONS_GALLERY: '{}' } };
@@ -59,6 +59,7 @@ export async function startCodeServer({ profile, env, vsix, password, port = 0, 
       ...command,
       ...['--host', '127.0.0.1', '--port', String(port), '--auth', password ? 'password' : 'none'],
       ...['--disable-telemetry', '--disable-update-check', '--disable-proxy', '--log', 'info'],
+      ...(locale ? ['--locale', locale] : []),
       ...(askForTrust ? [] : ['--disable-workspace-trust']),
     ],
     { env: { ...options.env, PASSWORD: password } },

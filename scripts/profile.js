@@ -31,6 +31,16 @@ export const profileArgs = (profile) => [
   `--extensions-dir=${join(profile, 'extensions')}`,
 ];
 
+/**
+ * The editor stays in English, extensions and all, unless it has a language pack for its locale. This one is empty,
+ * so only extensions' own translations show.
+ */
+export function writeLanguagePack(profile, locale) {
+  const data = join(profile, 'data');
+  const pack = { hash: 'empty', extensions: [], translations: { vscode: join(data, 'empty.i18n.json') } };
+  put(data, { 'empty.i18n.json': '{ "contents": {} }', 'languagepacks.json': JSON.stringify({ [locale]: pack }) });
+}
+
 /** code-server reads machine-scoped settings only from the second file. */
 export function writeSettings(profile, settings) {
   const json = JSON.stringify(settings, null, 2);

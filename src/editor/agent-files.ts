@@ -1,6 +1,7 @@
 import { type FSWatcher, watch as watchPath } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { isInside } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
@@ -91,27 +92,27 @@ function watchFolder(path: string, changed: () => void): FSWatcher[] {
 
 export async function newAgent({ agents, agentFiles, platform }: Host): Promise<void> {
   const name = await vscode.window.showInputBox({
-    title: 'New agent',
-    prompt: 'Its name, such as api-reviewer',
+    title: t('New agent'),
+    prompt: t('Its name, such as api-reviewer'),
     validateInput(value) {
-      if (!/^[a-z0-9][a-z0-9-]{0,63}$/.test(value)) return 'Use lower-case letters, digits and hyphens.';
-      return agents.find(value)?.file ? 'There is already an agent file with this name.' : undefined;
+      if (!/^[a-z0-9][a-z0-9-]{0,63}$/.test(value)) return t('Use lower-case letters, digits and hyphens.');
+      return agents.find(value)?.file ? t('There is already an agent file with this name.') : undefined;
     },
   });
   if (!name) return;
   const places = [
     ...platform
       .folders()
-      .map((root) => ({ root, label: 'This project', description: join(root, '.claude', 'agents') })),
-    { root: platform.home, label: 'All my projects', description: join(platform.home, '.claude', 'agents') },
+      .map((root) => ({ root, label: t('This project'), description: join(root, '.claude', 'agents') })),
+    { root: platform.home, label: t('All my projects'), description: join(platform.home, '.claude', 'agents') },
   ];
   const place = await vscode.window.showQuickPick(places, {
-    title: 'New agent',
-    placeHolder: 'Where should it be kept?',
+    title: t('New agent'),
+    placeHolder: t('Where should it be kept?'),
   });
   if (!place) return;
   const path = join(place.description, `${name}.md`);
-  if (statIfPresent(path)) throw new Refusal(`${path} already exists.`);
+  if (statIfPresent(path)) throw new Refusal(t('{0} already exists.', path));
   const text = `---
 name: ${name}
 description: Say when this agent should be used. The main agent chooses by this line.

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { SERVICES, type Service } from '../channels/services.ts';
 import type { Bridge } from '../gateway/bridge.ts';
@@ -8,15 +9,15 @@ import { knowSecret } from '../session/secrets.ts';
 import { secretNameOf } from './bridge-platform.ts';
 import { plain } from './platform.ts';
 
-const ROLES = [
+const roles = (): (vscode.QuickPickItem & { setting: string })[] => [
   {
-    label: 'Sender',
-    detail: 'Can ask about the committed files and start subagents, within a daily spend cap.',
+    label: t('Sender'),
+    detail: t('Can ask about the committed files and start subagents, within a daily spend cap.'),
     setting: 'allowFrom',
   },
   {
-    label: 'Owner',
-    detail: 'Sees your working state, and can approve commands and accept changes. For yourself.',
+    label: t('Owner'),
+    detail: t('Sees your working state, and can approve commands and accept changes. For yourself.'),
     setting: 'owners',
   },
 ];
@@ -30,17 +31,17 @@ async function pickService(services: Service[], placeHolder: string): Promise<Se
 
 /** The credentials are kept only once the service has taken them. */
 export async function setUpChannel(bridge: Bridge, secrets: vscode.SecretStorage): Promise<void> {
-  const service = await pickService(SERVICES, 'Which chat app?');
+  const service = await pickService(SERVICES, t('Which chat app?'));
   if (!service) return;
   const credentials: Record<string, string> = {};
   for (const { name, prompt, shape, isSecret } of service.fields) {
     const value = await vscode.window.showInputBox({
-      title: `Set up ${service.label}`,
+      title: t('Set up {0}', service.label),
       prompt: service.setUp,
       placeHolder: prompt,
       password: isSecret,
       ignoreFocusOut: true,
-      validateInput: (text) => (shape.test(text.trim()) ? undefined : `That does not look right. ${prompt}`),
+      validateInput: (text) => (shape.test(text.trim()) ? undefined : t('That does not look right. {0}', prompt)),
     });
     if (value === undefined) return;
     credentials[name] = value.trim();
@@ -48,23 +49,23 @@ export async function setUpChannel(bridge: Bridge, secrets: vscode.SecretStorage
   }
   const apiUrl = bridge.platform.settings().apiUrls[service.name];
   const bot = await vscode.window.withProgress(
-    { location: vscode.ProgressLocation.Notification, title: `Asking ${service.label}` },
+    { location: vscode.ProgressLocation.Notification, title: t('Asking {0}', service.label) },
     async () =>
       (await service.load())
         .testCredentials({ credentials, apiUrl })
-        .catch((error: Error) => Promise.reject(new Refusal(`Nothing was saved. ${error.message}`))),
+        .catch((error: Error) => Promise.reject(new Refusal(t('Nothing was saved. {0}', error.message)))),
   );
   await secrets.store(secretNameOf(service.name), JSON.stringify(credentials));
   await section().update('enabled', true, vscode.ConfigurationTarget.Global);
   await bridge.sync();
   void vscode.window.showInformationMessage(
-    plain(`${service.label} is set up. Send ${bot} a message, and approve its pairing code here.`),
+    plain(t('{0} is set up. Send {1} a message, and approve its pairing code here.', service.label, bot)),
   );
 }
 
 export async function removeChannel(bridge: Bridge, secrets: vscode.SecretStorage, given: unknown): Promise<void> {
   const named = SERVICES.find(({ name }) => name === (given as { name?: string } | undefined)?.name);
-  const service = named ?? (await pickService(SERVICES, 'Forget the token of which?'));
+  const service = named ?? (await pickService(SERVICES, t('Forget the token of which?')));
   if (service) await secrets.delete(secretNameOf(service.name));
   await bridge.sync();
 }
@@ -81,15 +82,15 @@ export async function approvePairing(bridge: Bridge, given: unknown): Promise<vo
     request,
   }));
   if (!gateway || items.length === 0)
-    throw new Refusal('Nobody is waiting. A stranger gets a pairing code by messaging the bot.');
+    throw new Refusal(t('Nobody is waiting. A stranger gets a pairing code by messaging the bot.'));
   const item =
     items.find(({ request }) => request.code === (given as { code?: string } | undefined)?.code) ??
-    (await vscode.window.showQuickPick(items, { placeHolder: 'Type the code that they gave you' }));
+    (await vscode.window.showQuickPick(items, { placeHolder: t('Type the code that they gave you') }));
   const role =
     item &&
-    (await vscode.window.showQuickPick(ROLES, {
-      title: `Let in ${item.description}`,
-      placeHolder: `Only if the person you know shows you the code ${item.label}`,
+    (await vscode.window.showQuickPick(roles(), {
+      title: t('Let in {0}', item.description),
+      placeHolder: t('Only if the person you know shows you the code {0}', item.label),
     }));
   if (!item || !role) return;
   const { identity } = item.request;

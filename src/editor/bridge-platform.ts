@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import * as z from 'zod';
+import { t } from '../agent/l10n.ts';
 import { Bridge } from '../gateway/bridge.ts';
 import type { BridgeSettings } from '../gateway/platform.ts';
 import type { Host } from '../host/host.ts';
@@ -9,16 +10,19 @@ const Identities = z.array(
   z
     .string()
     .trim()
-    .regex(/^[\w.-]+:./, 'Write each as channel:id, such as telegram:12345.'),
+    .regex(/^[\w.-]+:./, { error: () => t('Write each as channel:id, such as telegram:12345.') }),
 );
 
-const TimeZone = z.string().refine((timeZone) => {
-  try {
-    return !timeZone || !!new Intl.DateTimeFormat('en-US', { timeZone });
-  } catch {
-    return false;
-  }
-}, 'Name a time zone, such as Europe/Paris.');
+const TimeZone = z.string().refine(
+  (timeZone) => {
+    try {
+      return !timeZone || !!new Intl.DateTimeFormat('en-US', { timeZone });
+    } catch {
+      return false;
+    }
+  },
+  { error: () => t('Name a time zone, such as Europe/Paris.') },
+);
 
 export const secretNameOf = (service: string): string => `offshoot.bridge.${service}`;
 

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { SERVICES } from '../channels/services.ts';
 import type { Bridge } from '../gateway/bridge.ts';
 import type { State } from '../gateway/connection.ts';
@@ -6,13 +7,13 @@ import { describeRequest } from './bridge-commands.ts';
 
 const REFRESH_MS = 200;
 const MAX_CONVERSATIONS = 200;
-const STATES: Record<State['status'], { label: string; icon: string; color?: string }> = {
-  connecting: { label: 'Connecting', icon: 'loading~spin' },
-  connected: { label: 'Connected', icon: 'plug', color: 'testing.iconPassed' },
-  reconnecting: { label: 'Reconnecting', icon: 'sync', color: 'editorWarning.foreground' },
-  standby: { label: 'Standing by', icon: 'debug-pause' },
-  failed: { label: 'Failed', icon: 'error', color: 'errorForeground' },
-};
+const states = (): Record<State['status'], { label: string; icon: string; color?: string }> => ({
+  connecting: { label: t('Connecting'), icon: 'loading~spin' },
+  connected: { label: t('Connected'), icon: 'plug', color: 'testing.iconPassed' },
+  reconnecting: { label: t('Reconnecting'), icon: 'sync', color: 'editorWarning.foreground' },
+  standby: { label: t('Standing by'), icon: 'debug-pause' },
+  failed: { label: t('Failed'), icon: 'error', color: 'errorForeground' },
+});
 
 /** A command gets the row itself, and reads these from it. */
 type Row = vscode.TreeItem & { name?: string; code?: string };
@@ -34,17 +35,17 @@ export function registerBridgeView(bridge: Bridge): vscode.Disposable {
     const waiting = bridge.gateway?.router.pairing.waiting ?? [];
     const request = waiting.find(({ code }) => !told.has(code));
     told = new Set(waiting.map(({ code }) => code));
-    view.badge = { value: waiting.length, tooltip: 'Waiting to be let in' };
+    view.badge = { value: waiting.length, tooltip: t('Waiting to be let in') };
     view.message =
       bridge.platform.settings().enabled && !bridge.gateway
-        ? 'Another window on this workspace has the bridge.'
+        ? t('Another window on this workspace has the bridge.')
         : undefined;
     changed.fire(undefined);
     if (!request) return;
     void vscode.window
       .showInformationMessage(
-        `${describeRequest(request)} asks to use your agent, with the code ${request.code}.`,
-        'Let In…',
+        t('{0} asks to use your agent, with the code {1}.', describeRequest(request), request.code),
+        t('Let In…'),
       )
       .then((choice) => choice && vscode.commands.executeCommand('offshoot.approvePairing', request));
   };
@@ -58,7 +59,7 @@ function rowsOf({ gateway }: Bridge): Row[] {
   if (!gateway) return [];
   const { router, connections, books } = gateway;
   const channels = [...connections].map(([name, { state }]): Row => {
-    const { label, icon, color } = STATES[state.status];
+    const { label, icon, color } = states()[state.status];
     const service = SERVICES.find((each) => each.name === name);
     const description = [label, state.detail].filter(Boolean).join(' · ');
     const iconPath = new vscode.ThemeIcon(icon, color ? new vscode.ThemeColor(color) : undefined);
@@ -75,9 +76,9 @@ function rowsOf({ gateway }: Bridge): Row[] {
     (request): Row => ({
       code: request.code,
       label: request.code,
-      description: `${describeRequest(request)} asks to be let in`,
+      description: t('{0} asks to be let in', describeRequest(request)),
       iconPath: new vscode.ThemeIcon('person-add'),
-      command: { command: 'offshoot.approvePairing', title: 'Let in', arguments: [request] },
+      command: { command: 'offshoot.approvePairing', title: t('Let in'), arguments: [request] },
     }),
   );
   const conversations = [...books.sessions.values()]
@@ -86,9 +87,13 @@ function rowsOf({ gateway }: Bridge): Row[] {
     .map(
       ({ key, label, lastAt, conversationId }): Row => ({
         label,
-        description: new Date(lastAt).toLocaleString(),
+        description: new Date(lastAt).toLocaleString(vscode.l10n.bundle && vscode.env.language),
         iconPath: new vscode.ThemeIcon(router.sessions.isBusy(key) ? 'loading~spin' : 'comment-discussion'),
-        command: { command: 'offshoot.openBridgeConversation', title: 'Open', arguments: [{ label, conversationId }] },
+        command: {
+          command: 'offshoot.openBridgeConversation',
+          title: t('Open'),
+          arguments: [{ label, conversationId }],
+        },
       }),
     );
   return [...channels, ...requests, ...conversations];

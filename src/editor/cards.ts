@@ -2,7 +2,7 @@ import { t } from '../agent/l10n.ts';
 import type { CheckState } from '../checks/checks.ts';
 import type { Host } from '../host/host.ts';
 import { runsByItself } from '../permissions/self-running.ts';
-import { firstFew } from '../session/labels.ts';
+import { local } from '../session/labels.ts';
 import type { Clash } from '../subagents/conflicts.ts';
 import { type Entry, isTeam, type Ledger } from '../subagents/ledger.ts';
 import {
@@ -87,7 +87,7 @@ function runParts({ approvals, ledger, conflicts, checks }: Host, run: Run): Par
   if (run.ending?.reason?.includes(NOT_A_REPOSITORY)) actions.push('initRepository');
   return {
     agent: run.origin.audience ? t('{0}, for {1}', run.agent, run.origin.audience.identity) : run.agent,
-    detail: asking ? t('Waiting for your approval') : (run.step ?? run.ending?.reason),
+    detail: asking ? t('Waiting for your approval') : (stepOf(run) ?? run.ending?.reason),
     notices: run.notices,
     conflict: conflictOf(clashes),
     caution: cautionOf(files),
@@ -108,6 +108,13 @@ function runParts({ approvals, ledger, conflicts, checks }: Host, run: Run): Par
   };
 }
 
+/** The ledger has steps in English, since models and chat apps may be told of them too. */
+function stepOf({ step }: Run): string | undefined {
+  const reason = step?.match(/^Retrying: (.*)/s)?.[1];
+  if (reason) return t('Retrying: {0}', reason);
+  return step === 'Thinking' ? t('Thinking') : step === 'Writing' ? t('Writing') : step;
+}
+
 function checkDetailOf(ledger: Ledger, { id, check }: Run, state: CheckState): string {
   if (!check || state === 'running') return t('On your present files with this proposal merged in');
   if (state === 'stale')
@@ -115,20 +122,20 @@ function checkDetailOf(ledger: Ledger, { id, check }: Run, state: CheckState): s
       ? t('They failed, but the files have changed since')
       : t('They passed, but the files have changed since');
   const others = check.runs.filter((other) => other !== id).map((other) => `"${ledger.find(other)?.title}"`);
-  const ran = others.length > 0 ? t('{0}, with {1}', check.command, firstFew(others)) : check.command;
+  const ran = others.length > 0 ? t('{0}, with {1}', check.command, local.firstFew(others)) : check.command;
   return check.fault ? `${ran}. ${check.fault}` : ran;
 }
 
 export function cautionOf(files: { path: string }[]): string | undefined {
   const paths = files.map(({ path }) => path).filter(runsByItself);
-  return paths.length > 0 ? t('Changes what runs by itself: {0}', firstFew(paths)) : undefined;
+  return paths.length > 0 ? t('Changes what runs by itself: {0}', local.firstFew(paths)) : undefined;
 }
 
 export function conflictOf(clashes: Clash[]): string | undefined {
   const mine = clashes.filter(({ withUser }) => withUser).map(({ path }) => path);
-  if (mine.length > 0) return t('Conflicts with your edits in {0}', firstFew(mine));
+  if (mine.length > 0) return t('Conflicts with your edits in {0}', local.firstFew(mine));
   const others = new Set(clashes.flatMap(({ withRuns }) => withRuns.map(({ title }) => `"${title}"`)));
-  return others.size > 0 ? t('Conflicts with {0}', firstFew([...others])) : undefined;
+  return others.size > 0 ? t('Conflicts with {0}', local.firstFew([...others])) : undefined;
 }
 
 function teamParts({ ledger, findings }: Host, team: Team): Parts {

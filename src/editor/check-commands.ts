@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { Stopped } from '../checks/checks.ts';
 import { statIfPresent } from '../files/store.ts';
@@ -14,13 +15,14 @@ export async function setCheckCommand({ checks, platform }: Host, given?: string
   if (several && !picked) return false;
   const folder = given ?? folderFor(platform, picked?.uri.fsPath);
   const command = await vscode.window.showInputBox({
-    title: 'Check command',
-    prompt:
+    title: t('Check command'),
+    prompt: t(
       'It runs on a copy of your files with the proposal merged in, each time a subagent finishes. Exit code 0 is a pass.',
+    ),
     value: await checks.commands.suggest(folder),
     placeHolder: 'npm test',
     ignoreFocusOut: true,
-    validateInput: (value) => (value.trim() ? undefined : 'Enter a command.'),
+    validateInput: (value) => (value.trim() ? undefined : t('Enter a command.')),
   });
   if (command) checks.commands.confirm(folder, command.trim());
   return !!command;
@@ -32,7 +34,7 @@ export async function runChecks(host: Host, ids: string[]): Promise<void> {
   if (!host.checks.commands.confirmed(folder) && !(await setCheckCommand(host, folder))) return;
   host.checks.run(ids, { asked: true }).catch((error) => {
     if (!(error instanceof Stopped))
-      void vscode.window.showErrorMessage(plain(`The checks did not run. ${messageOf(error)}`));
+      void vscode.window.showErrorMessage(plain(t('The checks did not run. {0}', messageOf(error))));
   });
 }
 
@@ -41,9 +43,9 @@ export async function runChecksTogether(host: Host): Promise<void> {
     .all()
     .filter(reviewable)
     .map(({ id, title }) => ({ id, label: plain(title), description: id, picked: true }));
-  if (items.length === 0) throw new Refusal('There are no proposals to check.');
+  if (items.length === 0) throw new Refusal(t('There are no proposals to check.'));
   const picked = await vscode.window.showQuickPick(items, {
-    title: 'Check these proposals together',
+    title: t('Check these proposals together'),
     canPickMany: true,
   });
   if (picked?.length)
@@ -55,7 +57,7 @@ export async function runChecksTogether(host: Host): Promise<void> {
 
 export async function showCheckLog({ checks, ledger }: Host, id: string): Promise<void> {
   const log = checks.logOf(ledger.get(id));
-  if (!log || !statIfPresent(log)) throw new Refusal('There is no log yet.');
+  if (!log || !statIfPresent(log)) throw new Refusal(t('There is no log yet.'));
   const editor = await vscode.window.showTextDocument(vscode.Uri.file(log));
   editor.revealRange(editor.document.lineAt(editor.document.lineCount - 1).range);
 }

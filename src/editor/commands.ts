@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Session } from '../gateway/books.ts';
 import type { Bridge } from '../gateway/bridge.ts';
@@ -189,7 +190,7 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
         await host.ready;
         await command(...args);
       } catch (error) {
-        const buttons = error instanceof Refusal ? [] : ['Show Log'];
+        const buttons = error instanceof Refusal ? [] : [t('Show Log')];
         log.error(withoutSecrets((error as Error).stack ?? messageOf(error)));
         void vscode.window.showErrorMessage(plain(messageOf(error)), ...buttons).then((choice) => choice && log.show());
       }

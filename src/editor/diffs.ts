@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { basename } from 'node:path/posix';
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
@@ -50,7 +51,7 @@ export async function compareAttempts(host: Host, teamId: string): Promise<void>
     .membersOf(teamId)
     .filter(reviewable)
     .sort((a, b) => isWinner(b) - isWinner(a));
-  if (attempts.length === 0) throw new Refusal('No attempt has changes waiting.');
+  if (attempts.length === 0) throw new Refusal(t('No attempt has changes waiting.'));
   for (const [at, { id }] of attempts.entries()) {
     // Focusing the group after the last one makes it. Past the third, attempts are tabs of that one.
     await vscode.commands.executeCommand(`workbench.action.focus${COLUMNS[at] ?? COLUMNS.at(-1)}EditorGroup`);

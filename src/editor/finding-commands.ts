@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { shortPath } from '../files/paths.ts';
 import { userCaller } from '../host/chat.ts';
@@ -29,7 +30,7 @@ export function findingCommands(host: Host, threads: FindingThreads): Record<str
     askAboutFinding: onFinding(async (id, reply) => {
       const question =
         (reply as vscode.CommentReply | undefined)?.text ??
-        (await vscode.window.showInputBox({ title: findings.get(id).title, prompt: 'Ask about this finding' }));
+        (await vscode.window.showInputBox({ title: findings.get(id).title, prompt: t('Ask about this finding') }));
       if (question?.trim()) askAbout(host, id, question, rootCaller(host.platform.settings()));
     }),
   };
@@ -44,6 +45,6 @@ async function pickFinding({ findings }: Host): Promise<string | undefined> {
       label: finding.title,
       description: `${shortPath(finding.folder, finding.path)}:${linesLabel(finding)}`,
     }));
-  if (items.length === 0) throw new Refusal('There are no open findings.');
-  return (await vscode.window.showQuickPick(items, { placeHolder: 'Which finding?' }))?.id;
+  if (items.length === 0) throw new Refusal(t('There are no open findings.'));
+  return (await vscode.window.showQuickPick(items, { placeHolder: t('Which finding?') }))?.id;
 }

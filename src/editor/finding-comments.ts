@@ -1,10 +1,14 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
 import type { Finding } from '../reviews/findings.ts';
-import { STATUS_LABELS } from '../session/labels.ts';
+import { local } from '../session/labels.ts';
 import { isActive, type Run, reviewable } from '../subagents/run.ts';
 
-const OUTCOME_LABELS = { confirmed: 'Confirmed', refuted: 'Refuted', unclear: 'Not settled' };
+const outcomeLabel = ({ outcome }: NonNullable<Finding['check']>): string =>
+  ({ confirmed: t('Confirmed'), refuted: t('Refuted'), unclear: t('Not settled') })[outcome];
+const severityLabel = ({ severity }: Finding): string =>
+  ({ high: t('high'), medium: t('medium'), low: t('low') })[severity];
 
 /** A model's Markdown, with nothing that could be an image: drawing one would fetch it. Untrusted Markdown runs no command and no HTML. */
 function said(name: string, text: string, label?: string): vscode.Comment {
@@ -22,23 +26,26 @@ export function commentsOf({ ledger }: Host, finding: Finding): vscode.Comment[]
   const comments = [
     said(
       finding.agent,
-      [finding.reason, finding.fix && `**Suggested fix:**${finding.fix.includes('\n') ? '\n\n' : ' '}${finding.fix}`]
+      [
+        finding.reason,
+        finding.fix && `**${t('Suggested fix:')}**${finding.fix.includes('\n') ? '\n\n' : ' '}${finding.fix}`,
+      ]
         .filter(Boolean)
         .join('\n\n'),
-      finding.severity,
+      severityLabel(finding),
     ),
   ];
-  if (check) comments.push(said('verifier', check.evidence, OUTCOME_LABELS[check.outcome]));
-  else if (ledger.findTeam(checkId ?? '')?.status === 'running') comments.push(said('verifier', 'Checking…'));
+  if (check) comments.push(said(t('verifier'), check.evidence, outcomeLabel(check)));
+  else if (ledger.findTeam(checkId ?? '')?.status === 'running') comments.push(said(t('verifier'), t('Checking…')));
   for (const { text, runId } of finding.questions) {
     const run = ledger.find(runId);
-    comments.push(said('You', text), said('Offshoot', !run || isActive(run) ? 'Looking…' : run.output));
+    comments.push(said(t('You'), text), said('Offshoot', !run || isActive(run) ? t('Looking…') : run.output));
   }
   const fix = ledger.find(finding.fixRunId ?? '');
-  if (fix && isActive(fix)) comments.push(said('Offshoot', 'Working on a fix…'));
+  if (fix && isActive(fix)) comments.push(said('Offshoot', t('Working on a fix…')));
   else if (fix && reviewable(fix)) comments.push({ ...said('Offshoot', ''), body: offerOf(fix) });
   else if (fix && fix.fate !== 'discarded')
-    comments.push(said('Offshoot', fix.output, `No fix: ${STATUS_LABELS[fix.status].toLowerCase()}`));
+    comments.push(said('Offshoot', fix.output, t('No fix: {0}', local.statusLabels()[fix.status].toLowerCase())));
   return comments;
 }
 
@@ -47,12 +54,12 @@ function offerOf({ id, status }: Run): vscode.MarkdownString {
   const link = (label: string, command: string): string =>
     `[${label}](command:offshoot.${command}?${encodeURIComponent(JSON.stringify([id]))})`;
   const offer = new vscode.MarkdownString(
-    `${status === 'completed' ? 'A fix is ready.' : 'The fix is unfinished.'} ${link('Review', 'openChanges')} · ${link('Accept', 'acceptAll')} · ${link('Discard', 'discard')}`,
+    `${status === 'completed' ? t('A fix is ready.') : t('The fix is unfinished.')} ${link(t('Review'), 'openChanges')} · ${link(t('Accept'), 'acceptAll')} · ${link(t('Discard'), 'discard')}`,
   );
   offer.isTrusted = { enabledCommands: ['offshoot.openChanges', 'offshoot.acceptAll', 'offshoot.discard'] };
   return offer;
 }
 
 export function headingOf({ title, check }: Finding): string {
-  return check ? `${OUTCOME_LABELS[check.outcome]}: ${title}` : title;
+  return check ? t('{0}: {1}', outcomeLabel(check), title) : title;
 }

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
 import { Anchors } from '../reviews/anchors.ts';
 import type { Finding } from '../reviews/findings.ts';
@@ -10,12 +11,12 @@ const DRAW_MS = 30;
 const SETTLE_MS = 100;
 const { Error: ERROR, Warning, Information } = vscode.DiagnosticSeverity;
 const SEVERITIES = { high: ERROR, medium: Warning, low: Information };
-const QUICK_FIXES = {
-  fixFinding: 'Fix with subagent',
-  verifyFinding: 'Verify finding',
-  askAboutFinding: 'Ask about finding',
-  dismissFinding: 'Dismiss finding',
-};
+const quickFixLabels = (): Record<string, string> => ({
+  fixFinding: t('Fix with subagent'),
+  verifyFinding: t('Verify finding'),
+  askAboutFinding: t('Ask about finding'),
+  dismissFinding: t('Dismiss finding'),
+});
 
 /** Shows the open findings as comment threads and in Problems. */
 export class FindingThreads implements vscode.Disposable {
@@ -30,7 +31,7 @@ export class FindingThreads implements vscode.Disposable {
   #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly host: Host) {
-    this.#controller.options = { prompt: 'Ask about this finding', placeHolder: 'Ask about this finding' };
+    this.#controller.options = { prompt: t('Ask about this finding'), placeHolder: t('Ask about this finding') };
     const anchors = new Anchors(host.findings);
     this.#tracker = new PathWatcher(SETTLE_MS, async (path) => anchors.update(path, await presentText(path)));
     const drawSoon = (): void => {
@@ -107,8 +108,8 @@ export class FindingThreads implements vscode.Disposable {
       .open()
       .filter((each) => !each.outdated && each.path === pathOf(document) && rangeOf(each).intersection(range));
     return here.flatMap((finding) =>
-      Object.entries(QUICK_FIXES).map(([name, label]) => {
-        const title = here.length > 1 ? `${label}: ${finding.title}` : label;
+      Object.entries(quickFixLabels()).map(([name, label]) => {
+        const title = here.length > 1 ? t('{0}: {1}', label, finding.title) : label;
         return {
           title,
           kind: vscode.CodeActionKind.QuickFix,

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
 import type { ShownHunk } from '../subagents/decisions.ts';
@@ -21,7 +22,7 @@ interface Bars {
  * comments, because the stable API has no other buttons that a diff editor shows by default.
  */
 export class HunkBars implements vscode.Disposable {
-  readonly #controller = vscode.comments.createCommentController('offshoot-hunks', 'Offshoot changes');
+  readonly #controller = vscode.comments.createCommentController('offshoot-hunks', t('Offshoot changes'));
   readonly #byUri = new Map<string, Bars>();
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
@@ -52,7 +53,7 @@ export class HunkBars implements vscode.Disposable {
       hunks.find(({ end, baseEnd }) => (focused === editor ? end : baseEnd) > line || line === 0) ?? hunks.at(-1);
     // A bar that is gone stood for a hunk that is gone, and the cursor's is no stand-in for it.
     if (!hunk || (argument instanceof Object && 'comments' in argument))
-      throw new Refusal('There is no separate change here. Accept or reject the whole file.');
+      throw new Refusal(t('There is no separate change here. Accept or reject the whole file.'));
     return hunk;
   }
 
@@ -115,7 +116,7 @@ export class HunkBars implements vscode.Disposable {
     const line = lastLineOf(hunk);
     const thread = this.#controller.createCommentThread(uri, new vscode.Range(line, 0, line, 0), []);
     thread.canReply = false;
-    thread.label = `Change ${hunk.index + 1} of ${count}`;
+    thread.label = t('Change {0} of {1}', hunk.index + 1, count);
     thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
     return thread;
   }

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { knowSecret } from '../session/secrets.ts';
 
 const SECRET = 'offshoot.apiKey';
@@ -24,8 +25,8 @@ export class ApiKey implements vscode.Disposable {
 
   async ask(): Promise<void> {
     const key = await vscode.window.showInputBox({
-      title: 'Offshoot: API key',
-      prompt: "Your Anthropic key, or your gateway's. It is kept in the editor's secret storage.",
+      title: t('Offshoot: API key'),
+      prompt: t("Your Anthropic key, or your gateway's. It is kept in the editor's secret storage."),
       password: true,
       ignoreFocusOut: true,
     });

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
 import { addComment, removeComments } from '../subagents/comments.ts';
@@ -9,13 +10,16 @@ const DRAW_MS = 30;
 
 /** The user's comments on the lines of a proposal's diff, from when they are written until they are sent. */
 export class LineComments implements vscode.Disposable {
-  readonly #controller = vscode.comments.createCommentController('offshoot-comments', 'Comment for the subagent');
+  readonly #controller = vscode.comments.createCommentController('offshoot-comments', t('Comment for the subagent'));
   readonly #threads = new Map<string, { runId: string; thread: vscode.CommentThread }>();
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly host: Host) {
-    this.#controller.options = { prompt: 'Comment for the subagent', placeHolder: 'What should be different here?' };
+    this.#controller.options = {
+      prompt: t('Comment for the subagent'),
+      placeHolder: t('What should be different here?'),
+    };
     this.#controller.commentingRangeProvider = {
       provideCommentingRanges: ({ uri, lineCount }) =>
         targetOfUri(uri) ? [new vscode.Range(0, 0, lineCount - 1, 0)] : [],
@@ -37,16 +41,17 @@ export class LineComments implements vscode.Disposable {
     const editor = vscode.window.activeTextEditor;
     const bar = given instanceof Object && 'comments' in given ? (given as vscode.CommentThread) : undefined;
     const [uri, range] = bar ? [bar.uri, bar.range] : [editor?.document.uri, editor?.selection];
-    if (!uri || !range || !targetOfUri(uri)) throw new Refusal("Put the cursor on a line of a proposal's diff first.");
+    if (!uri || !range || !targetOfUri(uri))
+      throw new Refusal(t("Put the cursor on a line of a proposal's diff first."));
     const thread = this.#controller.createCommentThread(uri, range, []);
-    thread.label = 'Comment for the subagent';
+    thread.label = t('Comment for the subagent');
     thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
   }
 
   /** Keeps what was typed into a comment box, and gives the id of its run. */
   async add({ thread, text }: vscode.CommentReply): Promise<string> {
     const target = targetOfUri(thread.uri);
-    if (!target) throw new Refusal("Comments for a subagent go on a proposal's diff.");
+    if (!target) throw new Refusal(t("Comments for a subagent go on a proposal's diff."));
     const document = await vscode.workspace.openTextDocument(thread.uri);
     const { start, end } = thread.range ?? new vscode.Range(0, 0, 0, 0);
     const code = document.getText(new vscode.Range(start.with({ character: 0 }), document.lineAt(end.line).range.end));
@@ -86,10 +91,10 @@ export class LineComments implements vscode.Disposable {
       if (!known.range?.isEqual(range)) known.range = range;
       return;
     }
-    const body = { author: { name: 'You' }, body: comment.text, mode: vscode.CommentMode.Preview };
+    const body = { author: { name: t('You') }, body: comment.text, mode: vscode.CommentMode.Preview };
     const thread = this.#controller.createCommentThread(uri, range, [body]);
     thread.canReply = false;
-    thread.label = 'Not sent yet';
+    thread.label = t('Not sent yet');
     thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
     this.#threads.set(comment.id, { runId, thread });
   }

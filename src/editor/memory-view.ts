@@ -1,5 +1,6 @@
 import { basename, join } from 'node:path';
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
 import type { Host } from '../host/host.ts';
@@ -70,7 +71,7 @@ export class MemoryView implements vscode.Disposable {
       picker.items = items.map((item) => ({ ...item, alwaysShow: true }));
       picker.busy = false;
     };
-    picker.placeholder = "Search all agents' notes";
+    picker.placeholder = t("Search all agents' notes");
     picker.onDidChangeValue((query) => {
       controller.abort();
       controller = new AbortController();
@@ -97,7 +98,7 @@ export class MemoryView implements vscode.Disposable {
     const { memories } = this.host;
     const agentId =
       (given as Node | undefined)?.agentId ??
-      (await vscode.window.showQuickPick(memories.knownIds(), { placeHolder: 'Which agent?' }));
+      (await vscode.window.showQuickPick(memories.knownIds(), { placeHolder: t('Which agent?') }));
     if (!agentId) return;
     const uri = this.#uriOf({ agentId, path: SUMMARY });
     if (!statIfPresent(uri.fsPath))
@@ -108,12 +109,12 @@ export class MemoryView implements vscode.Disposable {
   async delete(given: unknown): Promise<void> {
     const { memories } = this.host;
     const { agentId, path } = (given as Node | undefined) ?? this.#view.selection[0] ?? {};
-    if (!agentId || !path || path.endsWith('/')) throw new Refusal('Choose a note in the Memory view first.');
+    if (!agentId || !path || path.endsWith('/')) throw new Refusal(t('Choose a note in the Memory view first.'));
     if (
       await vscode.window.showWarningMessage(
-        plain(`Delete ${path} from the memory of ${agentId}?`),
+        plain(t('Delete {0} from the memory of {1}?', path, agentId)),
         { modal: true },
-        'Delete',
+        t('Delete'),
       )
     )
       await memories.change({ directory: memories.directory.path }, (notes) => notes.forget(agentId, path));
@@ -153,7 +154,7 @@ export class MemoryView implements vscode.Disposable {
     item.contextValue = isNote ? 'note' : path ? 'folder' : 'collection';
     item.iconPath = new vscode.ThemeIcon(isNote ? 'note' : path ? 'folder' : 'hubot');
     item.tooltip = this.#uriOf(node).fsPath;
-    if (isNote) item.command = { command: 'vscode.open', title: 'Open', arguments: [this.#uriOf(node)] };
+    if (isNote) item.command = { command: 'vscode.open', title: t('Open'), arguments: [this.#uriOf(node)] };
     return item;
   }
 

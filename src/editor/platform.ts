@@ -106,7 +106,13 @@ export function settingsReader(warn: (message: string) => void): <T>(name: strin
   return (name, schema) => {
     const value = schema.safeParse(section.get(name));
     if (value.success) return value.data;
-    warn(`The setting offshoot.${name} is not valid, so its default is used. ${value.error.issues[0]?.message}`);
+    warn(
+      t(
+        'The setting offshoot.{0} is not valid, so its default is used. {1}',
+        name,
+        value.error.issues[0]?.message ?? '',
+      ),
+    );
     return schema.parse(section.inspect(name)?.defaultValue);
   };
 }

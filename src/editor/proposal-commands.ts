@@ -1,10 +1,11 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Accepted } from '../changes/accept.ts';
 import type { OffshootApi } from '../host/api.ts';
 import type { Host } from '../host/host.ts';
 import { redoOnLatest } from '../host/redo.ts';
-import { countOf, firstFew } from '../session/labels.ts';
+import { local } from '../session/labels.ts';
 import { pendingOf } from '../subagents/proposals.ts';
 import { reviewable } from '../subagents/run.ts';
 import { cautionOf } from './cards.ts';
@@ -15,8 +16,6 @@ import { plain } from './platform.ts';
 import type { Target } from './target.ts';
 
 const STATUS_MS = 5000;
-const MERGE = 'Open Merge Editor';
-const REDO = 'Redo on My Latest';
 
 /** What the user does to a proposal from the diff viewer, the tree or a card. */
 export class ProposalCommands {
@@ -34,8 +33,8 @@ export class ProposalCommands {
   /** Whoever accepts one file has it before them. Here they may not have looked. */
   async acceptAll(id: string): Promise<void> {
     const caution = cautionOf(pendingOf(await this.host.proposals.refreshed(id)).proposal.files);
-    const detail = 'Your editor, git, CI or agents act on such files without asking, and outside any sandbox.';
-    if (!caution || (await vscode.window.showWarningMessage(plain(caution), { modal: true, detail }, 'Accept')))
+    const detail = t('Your editor, git, CI or agents act on such files without asking, and outside any sandbox.');
+    if (!caution || (await vscode.window.showWarningMessage(plain(caution), { modal: true, detail }, t('Accept'))))
       await this.accept(id);
   }
 
@@ -47,9 +46,15 @@ export class ProposalCommands {
   async undo(id: string): Promise<void> {
     const { applied, conflicts } = await this.api.undoAccept(id);
     if (conflicts.length > 0)
-      throw new Refusal(`Nothing was undone: you have since edited what was accepted in ${firstFew(conflicts)}.`);
+      throw new Refusal(
+        t('Nothing was undone: you have since edited what was accepted in {0}.', local.firstFew(conflicts)),
+      );
     vscode.window.setStatusBarMessage(
-      plain(`$(discard) Undid the accept in ${firstFew(applied) || 'no files'}`),
+      plain(
+        applied.length > 0
+          ? t('$(discard) Undid the accept in {0}', local.firstFew(applied))
+          : t('$(discard) Undid the accept in no files'),
+      ),
       STATUS_MS,
     );
   }
@@ -87,7 +92,7 @@ export class ProposalCommands {
 
   #report(id: string, { applied, conflicts }: Accepted, asked: string[]): void {
     if (conflicts.length === 0) {
-      vscode.window.setStatusBarMessage(plain(`$(check) Accepted into ${firstFew(applied)}`), STATUS_MS);
+      vscode.window.setStatusBarMessage(plain(t('$(check) Accepted into {0}', local.firstFew(applied))), STATUS_MS);
       return;
     }
     // Not awaited: a command should not hang on a notification that may never be answered.
@@ -99,19 +104,20 @@ export class ProposalCommands {
   async #offerWaysOut(id: string, conflicts: string[], asked: string[]): Promise<void> {
     const conflicting = new Set(conflicts);
     const clean = asked.filter((path) => !conflicting.has(path));
-    const others = `Accept the Other ${countOf(clean.length, 'File')}`;
+    const [merge, redo] = [t('Open Merge Editor'), t('Redo on My Latest')];
+    const others = clean.length === 1 ? t('Accept the Other 1 File') : t('Accept the Other {0} Files', clean.length);
     const message = plain(
-      `Nothing was accepted: your own changes conflict with the proposal in ${firstFew(conflicts)}.`,
+      t('Nothing was accepted: your own changes conflict with the proposal in {0}.', local.firstFew(conflicts)),
     );
-    const choice = await vscode.window.showWarningMessage(message, MERGE, REDO, ...(clean.length > 0 ? [others] : []));
-    if (choice === REDO) await redoOnLatest(this.host, id);
+    const choice = await vscode.window.showWarningMessage(message, merge, redo, ...(clean.length > 0 ? [others] : []));
+    if (choice === redo) await redoOnLatest(this.host, id);
     if (choice === others) await this.accept(id, clean);
-    if (choice === MERGE)
+    if (choice === merge)
       await openMergeEditor(this.host, { id, path: conflicts.length === 1 ? conflicts[0] : undefined });
   }
 }
 
 function pathOf({ path }: Target): string {
-  if (!path) throw new Refusal('Open one file of a proposal first.');
+  if (!path) throw new Refusal(t('Open one file of a proposal first.'));
   return path;
 }

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { realPath } from '../files/paths.ts';
 import { baseCandidates } from '../git/history.ts';
@@ -24,8 +25,8 @@ export async function pickReviewers({ agents }: Host): Promise<string[] | undefi
   const picked = await vscode.window.showQuickPick(items, {
     canPickMany: true,
     matchOnDetail: true,
-    title: 'Review with',
-    placeHolder: 'Each reviews on its own, and can only read',
+    title: t('Review with'),
+    placeHolder: t('Each reviews on its own, and can only read'),
   });
   return picked?.length ? picked.map(({ label }) => label) : undefined;
 }
@@ -49,12 +50,12 @@ export function scopeOf(args: unknown[]): Scope {
   const changed = changes.flatMap((state) => (state as vscode.SourceControlResourceState).resourceUri ?? []);
   if (changed.length > 0) return { kind: 'changes', paths: changed.map(pathOf) };
   const [clicked, selected] = args;
-  if (clicked instanceof Object && 'resourceStates' in clicked) throw new Refusal('There are no changes to review.');
+  if (clicked instanceof Object && 'resourceStates' in clicked) throw new Refusal(t('There are no changes to review.'));
   if (Array.isArray(selected) && selected.length > 0) return { kind: 'files', paths: selected.map(pathOf) };
 
   const editor = vscode.window.activeTextEditor;
   const uri = clicked instanceof vscode.Uri ? clicked : editor?.document.uri;
-  if (!uri) throw new Refusal('Open a file to review, or right-click one.');
+  if (!uri) throw new Refusal(t('Open a file to review, or right-click one.'));
   // A tab's menu passes its group as well, and means the whole file.
   const selections =
     args.length <= 1 && editor?.document.uri.toString() === uri.toString()
@@ -72,7 +73,7 @@ export function scopeOf(args: unknown[]): Scope {
 
 function pathOf(uri: vscode.Uri): string {
   if (uri.scheme !== 'file')
-    throw new Refusal('Only files in the workspace can be reviewed. If this one is new, save it once first.');
+    throw new Refusal(t('Only files in the workspace can be reviewed. If this one is new, save it once first.'));
   return realPath(uri.fsPath);
 }
 
@@ -88,12 +89,12 @@ export async function branchScope({ platform }: Host, source: unknown): Promise<
   if (!uri) return undefined;
   const folder = pathOf(uri);
   const repository = await findRepository(folder);
-  if (!repository) throw new Refusal(`${folder} is not in a git repository.`);
+  if (!repository) throw new Refusal(t('{0} is not in a git repository.', folder));
   const bases = await baseCandidates(repository);
-  if (bases.length === 0) throw new Refusal('There is no other branch to compare with.');
+  if (bases.length === 0) throw new Refusal(t('There is no other branch to compare with.'));
   const base = await vscode.window.showQuickPick(bases, {
-    title: 'Review this branch',
-    placeHolder: 'Against which base?',
+    title: t('Review this branch'),
+    placeHolder: t('Against which base?'),
   });
   return base ? { kind: 'changes', paths: [folder], base } : undefined;
 }

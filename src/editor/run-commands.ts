@@ -1,8 +1,9 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { initRepository } from '../git/repository.ts';
 import { messageRun } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
-import { formatDuration, formatUsage } from '../session/labels.ts';
+import { local } from '../session/labels.ts';
 import { commitToBranch } from '../subagents/branch.ts';
 import { pendingOf } from '../subagents/proposals.ts';
 import { isActive } from '../subagents/run.ts';
@@ -11,8 +12,8 @@ import { plain } from './platform.ts';
 export async function askAndMessage(host: Host, id: string): Promise<void> {
   const run = host.ledger.get(id);
   const prompt = isActive(run)
-    ? 'It reads this before its next step.'
-    : 'It goes on from where it ended, with its context and its files.';
+    ? t('It reads this before its next step.')
+    : t('It goes on from where it ended, with its context and its files.');
   const text = await vscode.window.showInputBox({ title: run.title, prompt, ignoreFocusOut: true });
   if (text?.trim()) await messageRun(host, id, { text });
 }
@@ -23,15 +24,15 @@ export async function addBudget(host: Host, id: string): Promise<void> {
     const [maxTokens, maxCostUsd, timeoutMs] = [budget.maxTokens, budget.maxCostUsd, budget.timeoutMs].map(
       (limit) => limit && limit * times,
     );
-    const label = `${formatUsage({ tokens: maxTokens ?? 0, costUsd: maxCostUsd })} more`;
+    const label = t('{0} more', local.formatUsage({ tokens: maxTokens ?? 0, costUsd: maxCostUsd }));
     return {
       label,
-      description: `and ${formatDuration(timeoutMs ?? 0)}`,
+      description: t('and {0}', local.formatDuration(timeoutMs ?? 0)),
       budget: { maxTokens, maxCostUsd, timeoutMs },
     };
   });
   const picked = await vscode.window.showQuickPick(items, {
-    title: `Add budget to "${title}"`,
+    title: t('Add budget to "{0}"', title),
     placeHolder: ending?.reason,
   });
   if (picked) await messageRun(host, id, { budget: picked.budget });
@@ -40,28 +41,29 @@ export async function addBudget(host: Host, id: string): Promise<void> {
 export async function askAndCommit({ proposals, ledger }: Host, id: string): Promise<void> {
   const { run, proposal } = pendingOf(ledger.get(id));
   const name = await vscode.window.showInputBox({
-    title: `Commit "${run.title}" to a new branch`,
-    prompt: 'It starts at HEAD and holds these changes alone. You stay on your own branch.',
+    title: t('Commit "{0}" to a new branch', run.title),
+    prompt: t('It starts at HEAD and holds these changes alone. You stay on your own branch.'),
     value: proposal.branch.replace(/^offshoot.|-\w+$/g, ''),
     ignoreFocusOut: true,
   });
   if (!name?.trim()) return;
   await proposals.withPending(id, (found) => commitToBranch(found, name.trim()));
   void vscode.window
-    .showInformationMessage(plain(`Committed to ${name.trim()}.`), 'Discard the Proposal')
+    .showInformationMessage(plain(t('Committed to {0}.', name.trim())), t('Discard the Proposal'))
     .then((choice) => choice && vscode.commands.executeCommand('offshoot.discard', id));
 }
 
 /** Makes the folder a repository, and runs the task that needed one. */
 export async function initAndRetry(host: Host, id: string): Promise<void> {
   const { folder } = host.ledger.get(id);
-  const detail =
-    'This runs git init, commits nothing, and starts the subagent again. Files that no .gitignore names are copied for it.';
+  const detail = t(
+    'This runs git init, commits nothing, and starts the subagent again. Files that no .gitignore names are copied for it.',
+  );
   if (
     !(await vscode.window.showInformationMessage(
-      plain(`Make ${folder} a git repository?`),
+      plain(t('Make {0} a git repository?', folder)),
       { modal: true, detail },
-      'Run git init',
+      t('Run git init'),
     ))
   )
     return;

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
 import type { Entry } from '../subagents/ledger.ts';
@@ -28,6 +29,6 @@ export async function targetOf(
     .filter(fits)
     .reverse()
     .map(({ id, title }) => ({ id, label: title, description: id }));
-  if (items.length === 0) throw new Refusal('There is no subagent that this applies to.');
-  return vscode.window.showQuickPick(items, { placeHolder: 'Which subagent?' });
+  if (items.length === 0) throw new Refusal(t('There is no subagent that this applies to.'));
+  return vscode.window.showQuickPick(items, { placeHolder: t('Which subagent?') });
 }

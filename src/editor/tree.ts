@@ -1,8 +1,9 @@
 import { basename, dirname } from 'node:path/posix';
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
-import { CHECK_LABELS, countOf, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
+import { local, STATUS_ICONS } from '../session/labels.ts';
 import { isTeam } from '../subagents/ledger.ts';
 import { isActive, reviewable } from '../subagents/run.ts';
 import type { Card } from '../webview/protocol.ts';
@@ -61,7 +62,10 @@ export function registerTree(host: Host): vscode.Disposable & { isVisible(): boo
     changed.fire(inPlace ? entries.map(({ id }) => nodeOf(id)) : undefined);
     const runs = host.ledger.all();
     const waiting = runs.filter(reviewable).length;
-    view.badge = { value: waiting, tooltip: `${countOf(waiting, 'proposal')} to review` };
+    view.badge = {
+      value: waiting,
+      tooltip: waiting === 1 ? t('1 proposal to review') : t('{0} proposals to review', waiting),
+    };
     const ticking = runs.filter(isActive);
     if (ticking.length > 0) clock = setTimeout(() => ticking.map(({ id }) => touch(id)), CLOCK_MS);
   };
@@ -87,16 +91,16 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
   const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
   const open = card.fileCount > 0 ? card.fileCount <= 20 : isActive(card) || card.isTeam;
   const item = new vscode.TreeItem(card.title, card.fileCount > 0 || hasMembers ? (open ? Expanded : Collapsed) : None);
-  const checks = card.checks && CHECK_LABELS[card.checks.state];
+  const checks = card.checks && local.checkLabels()[card.checks.state];
   const state = card.conflict
-    ? 'Conflict'
-    : [card.fate ?? (checks ? '' : STATUS_LABELS[card.status]), checks].filter(Boolean).join(' · ');
-  const time = card.startedAt !== undefined && formatDuration((card.endedAt ?? Date.now()) - card.startedAt);
-  const figures = [formatUsage(card.usage), time].filter(Boolean).join(' · ');
+    ? t('Conflict')
+    : [card.fate ?? (checks ? '' : local.statusLabels()[card.status]), checks].filter(Boolean).join(' · ');
+  const time = card.startedAt !== undefined && local.formatDuration((card.endedAt ?? Date.now()) - card.startedAt);
+  const figures = [local.formatUsage(card.usage), time].filter(Boolean).join(' · ');
   const color = ICON_COLORS[card.status];
   // The editor remembers a row's folding by id, and a row that has just got children should open.
   item.id = `${card.id}:${item.collapsibleState}`;
-  item.description = `${((card.status === 'running' || card.isTeam) && card.detail?.replace(/\.$/, '')) || state} · ${figures}`;
+  item.description = `${((card.status === 'running' || card.isTeam) && card.detail?.replace(/[.。]$/, '')) || state} · ${figures}`;
   item.tooltip = [
     card.title,
     `${card.agent} · ${state} · ${figures}`,
@@ -123,7 +127,7 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
     ...(card.checks?.actions ?? []),
   ].join(' ');
   const command = (['openChanges', 'openTranscript'] as const).find((action) => card.actions.includes(action));
-  item.command = command && { command: `offshoot.${command}`, title: 'Open', arguments: [{ id: card.id }] };
+  item.command = command && { command: `offshoot.${command}`, title: t('Open'), arguments: [{ id: card.id }] };
   return item;
 }
 
@@ -134,15 +138,15 @@ function fileItem(
 ): vscode.TreeItem {
   const item = new vscode.TreeItem(basename(path));
   const caution = cautionOf([{ path }]);
-  const change = conflict ? 'conflict' : !before ? 'new' : !after ? 'deleted' : `+${added} −${removed}`;
+  const change = conflict ? t('conflict') : !before ? t('new') : !after ? t('deleted') : `+${added} −${removed}`;
   item.id = `${id}/${path}`;
   item.resourceUri = vscode.Uri.from({ scheme: 'offshoot-tree', path: `/${path}` });
   item.iconPath = conflict ? CONFLICT_ICON : caution ? CAUTION_ICON : vscode.ThemeIcon.File;
-  item.description = [dirname(path) !== '.' && dirname(path), change, caution && 'runs by itself']
+  item.description = [dirname(path) !== '.' && dirname(path), change, caution && t('runs by itself')]
     .filter(Boolean)
     .join(' · ');
   item.tooltip = conflict ?? caution ?? path;
   item.contextValue = conflict ? 'file conflict' : 'file';
-  item.command = { command: 'offshoot.openChanges', title: 'Open', arguments: [{ id, path }] };
+  item.command = { command: 'offshoot.openChanges', title: t('Open'), arguments: [{ id, path }] };
   return item;
 }

@@ -1,5 +1,6 @@
 import { basename, dirname } from 'node:path';
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
 import { isInside } from '../files/paths.ts';
 import { guardFor } from '../guard/index.ts';
 import type { Host } from '../host/host.ts';
@@ -78,7 +79,7 @@ export class TryOuts implements vscode.Disposable {
     // Asked about first, so that the proposal is not held while the question waits.
     await furnisher.setupCommand(placement.repository.root, run.folder, signal).catch(() => {});
     const { env, notices } = await vscode.window.withProgress(
-      { location: vscode.ProgressLocation.Window, title: 'Preparing the worktree' },
+      { location: vscode.ProgressLocation.Window, title: t('Preparing the worktree') },
       () => proposals.withRun(id, () => furnisher.furnish(guard, run.folder)).finally(guard.dispose),
     );
     for (const notice of notices) platform.warn(notice);

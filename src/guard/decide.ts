@@ -7,7 +7,7 @@ import { type Access, isOfRule, pathJudge } from '../permissions/paths.ts';
 import { type Rules, type Ruling, strictest } from '../permissions/rules.ts';
 import { runsByItself } from '../permissions/self-running.ts';
 import type { Subject } from '../permissions/suggest.ts';
-import { firstFew } from '../session/labels.ts';
+import { type Wording, wordsIn } from '../session/labels.ts';
 import type { Settings } from '../session/platform.ts';
 
 export const READ_ONLY_REASON =
@@ -26,6 +26,8 @@ export interface Case {
   inCopy: boolean;
   /** The user has just asked for this very thing. */
   asked?: boolean;
+  /** For the note to whoever is asked. A refusal is for the model, and so in English. */
+  t: Wording;
 }
 
 /** Whether an action goes ahead, is refused, or is the user's to decide. The rules of `outer` folders can only restrict. */
@@ -34,7 +36,7 @@ export async function decide(
   rules: Rules,
   outer: { project: string; rules: Rules }[] = [],
 ): Promise<Verdict | { ask: true; note?: string }> {
-  const { action, mode, inCopy } = given;
+  const { action, mode, inCopy, t } = given;
   const { kind } = action;
   const onlyReads = kind === 'read' || kind === 'agent' || (kind === 'host' && !!action.page);
   if (mode === 'readOnly' && !onlyReads) return { allowed: false, reason: READ_ONLY_REASON };
@@ -53,14 +55,15 @@ export async function decide(
   if (ruling?.verdict === 'ask') {
     return {
       ask: true,
-      note: !isOfRule(ruling) ? 'It may hold secrets.' : `The rule ${ruling.rule} in ${ruling.source} asks.`,
+      note: !isOfRule(ruling) ? t('It may hold secrets.') : t('The rule {0} in {1} asks.', ruling.rule, ruling.source),
     };
   }
   // No rule covers these, or one for editing would let an agent write itself any other.
   if (kind === 'edit' && !inCopy && (runsByItself(action.path) || runsByItself(action.given)))
-    return { ask: true, note: 'This file runs by itself, or sets what agents may do.' };
+    return { ask: true, note: t('This file runs by itself, or sets what agents may do.') };
   const selfRunning = kind === 'accept' ? action.paths.filter(runsByItself) : [];
-  if (selfRunning.length > 0) return { ask: true, note: `It changes what runs by itself: ${firstFew(selfRunning)}.` };
+  if (selfRunning.length > 0)
+    return { ask: true, note: t('It changes what runs by itself: {0}.', wordsIn(t).firstFew(selfRunning)) };
   const isFree =
     ruling?.verdict === 'allow' ||
     kind === 'read' ||

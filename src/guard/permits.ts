@@ -1,11 +1,13 @@
 import { join, relative, resolve } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { t } from '../agent/l10n.ts';
 import type { Action, Verdict } from '../agent/tool.ts';
 import { isInside } from '../files/paths.ts';
 import { normalHost } from '../permissions/names.ts';
 import { joinRules } from '../permissions/rules.ts';
 import { type Subject, suggestRules } from '../permissions/suggest.ts';
 import type { Question } from '../session/approvals.ts';
+import { english } from '../session/labels.ts';
 import { type Case, decide } from './decide.ts';
 import type { GuardParts, Post } from './post.ts';
 
@@ -117,6 +119,7 @@ export class Permits {
       within,
       mode: platform.settings().permissionMode,
       inCopy: !!this.post.copy,
+      t: this.post.audience ? english : t,
     };
   }
 

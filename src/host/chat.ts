@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Attachment, type InputEvent } from '../agent/events.ts';
+import { t } from '../agent/l10n.ts';
 import { Image } from '../agent/messages.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
@@ -9,7 +10,7 @@ import type { Conversation, TurnResult } from '../session/conversation.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
 import { placeInCheckout, postInCheckout } from '../subagents/places.ts';
 import { quoted } from '../teams/crew.ts';
-import { parseSlash, SLASH_COMMANDS } from '../teams/slash.ts';
+import { parseSlash, teamCommands } from '../teams/slash.ts';
 import { checked } from '../tools/define.ts';
 import type { Host } from './host.ts';
 import { attachmentsFor } from './mentions.ts';
@@ -25,7 +26,14 @@ const Draft = z.object({
   /** Besides those that its mentions stand for. */
   attachments: z.array(Attachment).optional(),
   images: z
-    .array(Image.extend({ data: z.string().min(1).max(MAX_IMAGE_CHARS, 'a picture can be at most 3.75 MB') }))
+    .array(
+      Image.extend({
+        data: z
+          .string()
+          .min(1)
+          .max(MAX_IMAGE_CHARS, { error: () => t('a picture can be at most 3.75 MB') }),
+      }),
+    )
     .max(MAX_IMAGES)
     .optional(),
   /** A running turn reads it at its next step. Otherwise it waits for a turn of its own. */
@@ -39,16 +47,19 @@ export interface SlashCommand {
   summary: string;
 }
 
-const CHAT_COMMANDS: SlashCommand[] = [
-  { name: 'compact', usage: '/compact [what to keep]', summary: 'Replace the conversation so far with a summary' },
-  { name: 'plan', usage: '/plan [task]', summary: 'Switch to plan mode, in which nothing is changed' },
-  { name: 'new', usage: '/new', summary: 'Start a new chat' },
+const ownCommands = (): SlashCommand[] => [
+  ...teamCommands(),
+  {
+    name: 'compact',
+    usage: t('/compact [what to keep]'),
+    summary: t('Replace the conversation so far with a summary'),
+  },
+  { name: 'plan', usage: t('/plan [task]'), summary: t('Switch to plan mode, in which nothing is changed') },
+  { name: 'new', usage: '/new', summary: t('Start a new chat') },
 ];
 
-const OWN_COMMANDS = [...SLASH_COMMANDS, ...CHAT_COMMANDS];
-
 async function typableSkills({ guidance }: Host): Promise<Skill[]> {
-  const isFree = (name: string): boolean => OWN_COMMANDS.every((own) => own.name !== name.toLowerCase());
+  const isFree = (name: string): boolean => ownCommands().every((own) => own.name !== name.toLowerCase());
   return (await guidance.skills()).filter(({ name, hiddenFromUser }) => !hiddenFromUser && isFree(name));
 }
 
@@ -58,7 +69,7 @@ export async function slashCommandsOf(host: Host): Promise<SlashCommand[]> {
     usage: `/${name} ${argumentHint}`.trim(),
     summary: titleOf(description),
   }));
-  return [...OWN_COMMANDS, ...skills];
+  return [...ownCommands(), ...skills];
 }
 
 /** The prompt of the skill that a message starts with, if it does. */
@@ -90,13 +101,13 @@ function done(reply = ''): TurnResult {
 /** A message as typed in the sidebar. It rejects only if the message was not taken. */
 export async function submit(host: Host, draft: Draft): Promise<TurnResult | undefined> {
   const { text, attachments = [], images = [], steer } = checked(Draft, draft, 'message');
-  if (text.trim() === '' && images.length === 0) throw new Refusal('The message must not be blank.');
+  if (text.trim() === '' && images.length === 0) throw new Refusal(t('The message must not be blank.'));
   const { mainAgent, chats } = host;
   const conversation = chats.current;
   const [, command = '', rest = ''] = /^\s*\/(\S+)\s*(.*)$/s.exec(text) ?? [];
   const job = parseSlash(text, host.agents);
   if (job && attachments.length + images.length > 0)
-    throw new Refusal(`/${command} takes only text. Name the files in it, or ask for the team without the slash.`);
+    throw new Refusal(t('/{0} takes only text. Name the files in it, or ask for the team without the slash.', command));
   // Its report says how it went, so for the chat the command itself has completed.
   if (job) return done((await host.teams.start(job, userCaller(host)).done).output);
   if (command === 'compact') return mainAgent.compact(conversation, rest);

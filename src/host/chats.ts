@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import * as z from 'zod';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
 import { Conversation } from '../session/conversation.ts';
@@ -86,7 +87,7 @@ export class Chats {
   }
 
   rename(id: string, title: string): void {
-    if (!title.trim()) throw new Refusal('A chat needs a name.');
+    if (!title.trim()) throw new Refusal(t('A chat needs a name.'));
     this.#journal.append({ id, at: Date.now(), title: titleOf(title), change: 'renamed' });
   }
 

@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import type { Attachment } from '../agent/events.ts';
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { isInside, realPath, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
@@ -41,7 +42,7 @@ export async function attachmentsFor(host: Host, conversationId: string, text: s
       text: capped(attachment.text, outputDirOf(host.platform, conversationId)),
     });
     if (found.size > MAX_MENTIONS)
-      throw new Refusal(`A message can have at most ${MAX_MENTIONS} mentions. Name their folder.`);
+      throw new Refusal(t('A message can have at most {0} mentions. Name their folder.', MAX_MENTIONS));
   }
   return [...found.values()];
 }
@@ -84,10 +85,11 @@ async function attachPath(host: Host, given: string, { line, endLine }: Mention)
   const [cwd = given] = folders;
   const path = realPath(given);
   const label = shortPath(cwd, given);
-  if (!folders.some((folder) => isInside(folder, path))) throw new Refusal(`${label} is a link out of the workspace.`);
+  if (!folders.some((folder) => isInside(folder, path)))
+    throw new Refusal(t('{0} is a link out of the workspace.', label));
   const guard = await rulebook.guardIn(workspaceFolderOf(platform, path));
   if ([path, given].some((each) => guard(each) === 'deny'))
-    throw new Refusal(`A deny rule keeps agents from reading ${label}.`);
+    throw new Refusal(t('A deny rule keeps agents from reading {0}.', label));
   if (statIfPresent(path)?.isDirectory()) return { label: `${label}/`, text: await listingOf(host, path) };
   // Pasted text can hold a mention that the user never meant, so this is left to Read, which asks.
   if (guard(path) || guard(given))
@@ -97,7 +99,7 @@ async function attachPath(host: Host, given: string, { line, endLine }: Mention)
     .replace(/\r?\n$/, '')
     .split(/\r?\n/)
     .map((row, at) => `${at + 1}\t${row}`);
-  if (line && line > rows.length) throw new Refusal(`${label} has only ${rows.length} lines.`);
+  if (line && line > rows.length) throw new Refusal(t('{0} has only {1} lines.', label, rows.length));
   return line
     ? {
         label: `${label}:${line}${endLine === line ? '' : `-${endLine}`}`,

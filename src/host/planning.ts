@@ -1,3 +1,4 @@
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Action } from '../agent/tool.ts';
 import { type Guard, guardFor } from '../guard/index.ts';
@@ -10,7 +11,7 @@ export const PLANNING = 'Plan mode is on, so nothing can be changed. Put it in t
 /** A turn keeps the mode that it began in, so the mode changes only between turns. */
 export function setPlanning(conversation: Conversation, on: boolean): void {
   if (conversation.transcript.isPlanning === on) return;
-  if (conversation.isBusy) throw new Refusal('Stop this turn, or wait for it, before you change the mode.');
+  if (conversation.isBusy) throw new Refusal(t('Stop this turn, or wait for it, before you change the mode.'));
   conversation.transcript.emit({ type: 'planning', on });
 }
 

@@ -1,6 +1,7 @@
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { InputEvent } from '../agent/events.ts';
+import { t } from '../agent/l10n.ts';
 import { callsOf } from '../agent/messages.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { CONFLICT, mergeFile } from '../changes/merge.ts';
@@ -61,10 +62,10 @@ export async function rewind(host: Host, conversation: Conversation, index: numb
   const { platform, ledger } = host;
   const { id, transcript } = conversation;
   if (conversation.isBusy || conversation.recover())
-    throw new Refusal('Stop this turn, or wait for it, before you rewind.');
+    throw new Refusal(t('Stop this turn, or wait for it, before you rewind.'));
   return conversation.hold(async () => {
     const [message, ...events] = transcript.since(index);
-    if (message?.type !== 'input') throw new Refusal('That message is no longer in this chat.');
+    if (message?.type !== 'input') throw new Refusal(t('That message is no longer in this chat.'));
     const folder = checkpointsDirOf(platform, id);
     const receipts = events.flatMap((event) => (event.type === 'wrote' ? join(folder, event.receipt) : []));
     const kept = receipts.filter((file) => statIfPresent(file));
@@ -79,11 +80,11 @@ export async function rewind(host: Host, conversation: Conversation, index: numb
     );
     const notices = [
       conflicts.length > 0 &&
-        `Left as they are, since the same lines have been changed again: ${conflicts.join(', ')}.`,
-      kept.length < receipts.length && 'Edits of more than 30 days ago were not undone.',
-      called.has('Bash') && 'What commands did was not undone.',
+        t('Left as they are, since the same lines have been changed again: {0}.', conflicts.join(', ')),
+      kept.length < receipts.length && t('Edits of more than 30 days ago were not undone.'),
+      called.has('Bash') && t('What commands did was not undone.'),
       started.some((entry) => 'taken' in entry && entry.taken.length > 0) &&
-        'Accepted proposals stay. Undo Accept takes one back.',
+        t('Accepted proposals stay. Undo Accept takes one back.'),
     ];
     return { message, notices: notices.filter((notice) => typeof notice === 'string') };
   });
@@ -112,5 +113,5 @@ async function undo(store: FileStore, folder: string, receipts: string[]): Promi
     );
     if (await store.write(wanted)) return [...conflicts];
   }
-  throw new Refusal('The files kept changing, so nothing was rewound. Try again.');
+  throw new Refusal(t('The files kept changing, so nothing was rewound. Try again.'));
 }

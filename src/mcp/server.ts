@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { relative } from 'node:path';
 import type { CallToolResult } from '@modelcontextprotocol/client';
+import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { untilAborted, wideController } from '../session/abort.ts';
 import type { Approvals } from '../session/approvals.ts';
@@ -63,7 +64,7 @@ export class Server {
       this.#show('failed', messageOf(error));
       const { name, source } = this.entry;
       if (this.#warned !== this.detail)
-        this.parts.platform.warn(`The MCP server ${name} of ${source} did not start. ${this.detail}`);
+        this.parts.platform.warn(t('The MCP server {0} of {1} did not start. {2}', name, source, this.detail ?? ''));
       this.#warned = this.detail;
     });
     return this.#attempt;
@@ -145,14 +146,17 @@ export class Server {
     const earlier = choices.get(about);
     if (earlier === 'yes' || (earlier && !asksAgain)) return earlier === 'yes';
     this.#show('asking');
-    const wish =
+    const file = relative(`${folder}/..`, source);
+    const question =
       definition.type === 'stdio'
-        ? 'Run it outside the sandbox, with all your rights?'
-        : 'Connect to it with these values?';
-    const question = `found the MCP server ${name} in ${relative(`${folder}/..`, source)}. ${wish}`;
+        ? t('found the MCP server {0} in {1}. Run it outside the sandbox, with all your rights?', name, file)
+        : t('found the MCP server {0} in {1}. Connect to it with these values?', name, file);
     const note =
       withheld.length > 0
-        ? `It would get ${withheld.join(', ')}, which may hold your model key and is kept from every other program.`
+        ? t(
+            'It would get {0}, which may hold your model key and is kept from every other program.',
+            withheld.join(', '),
+          )
         : undefined;
     const { allowed } = await approvals.ask({ action: { kind: 'consent', question, text }, note }, signal);
     signal.throwIfAborted();

@@ -1,4 +1,5 @@
 import { APIConnectionError, APIConnectionTimeoutError, APIError } from '@anthropic-ai/sdk';
+import type { t as translate } from '../agent/l10n.ts';
 import type { ModelFault } from './model.ts';
 
 /** An error in mid-stream has a type and no status. */
@@ -18,51 +19,56 @@ interface Context {
   model: string;
   /** Of a response that held no message. */
   contentType?: string;
+  /** Passed in, as this bundle has no translations of its own. */
+  t: typeof translate;
 }
 
 /** Says what went wrong in words that a user can act on, and whether trying again can help. */
-export function faultOf(error: unknown, { baseUrl, model, contentType }: Context): ModelFault {
+export function faultOf(error: unknown, { baseUrl, model, contentType, t }: Context): ModelFault {
   const { host } = new URL(baseUrl);
-  if (error instanceof APIConnectionTimeoutError) return { kind: 'transient', reason: `${host} stopped responding.` };
+  if (error instanceof APIConnectionTimeoutError)
+    return { kind: 'transient', reason: t('{0} stopped responding.', host) };
   if (error instanceof APIConnectionError) {
-    return { kind: 'transient', reason: `The connection to ${host} failed${causeOf(error)}.`, fix: 'settings' };
+    return { kind: 'transient', reason: t('The connection to {0} failed{1}.', host, causeOf(error)), fix: 'settings' };
   }
   if (contentType && !contentType.includes('event-stream')) {
     return {
       kind: 'fatal',
-      reason: `${host} answered with ${contentType}, not a stream of messages. Check offshoot.baseUrl.`,
+      reason: t('{0} answered with {1}, not a stream of messages. Check offshoot.baseUrl.', host, contentType),
       fix: 'settings',
     };
   }
-  if (!(error instanceof APIError)) return { kind: 'transient', reason: `The reply from ${host} was cut off.` };
+  if (!(error instanceof APIError)) return { kind: 'transient', reason: t('The reply from {0} was cut off.', host) };
 
   const status: number = error.status ?? STATUS_OF_TYPE[error.type ?? ''] ?? 500;
   const said = (error.apiMessage ?? error.message).slice(0, 500);
   const fatal = (reason: string, fix?: ModelFault['fix']): ModelFault => ({ kind: 'fatal', reason, fix });
-  if (status === 401) return fatal(`${host} did not accept the API key (401). Set a valid key and try again.`, 'key');
+  if (status === 401)
+    return fatal(t('{0} did not accept the API key (401). Set a valid key and try again.', host), 'key');
   if (status === 404) {
     return fatal(
-      `${host} has no model "${model}" or no /v1/messages (404). Check offshoot.model and offshoot.baseUrl.`,
+      t('{0} has no model "{1}" or no /v1/messages (404). Check offshoot.model and offshoot.baseUrl.', host, model),
       'settings',
     );
   }
   if (status === 413 || (status === 400 && /prompt is too long/i.test(said))) {
-    return { kind: 'too-long', reason: `This conversation is too long for the model (${said}).`, fix: 'new-chat' };
+    return { kind: 'too-long', reason: t('This conversation is too long for the model ({0}).', said), fix: 'new-chat' };
   }
   if (status === 400 && /signature.*thinking|thinking.*signature/is.test(said))
     return { kind: 'stale-thinking', reason: said };
   if (error.errorCode === 'enforced_spend_limit_reached')
-    return fatal(`The account has reached its spend limit: ${said}`);
+    return fatal(t('The account has reached its spend limit: {0}', said));
 
   const advice = error.headers?.get('x-should-retry');
   const transient = advice ? advice === 'true' : status >= 500 || [408, 409, 429].includes(status);
-  if (!transient) return fatal(`${host} refused the request (${status}): ${said}`);
-  const what = status === 429 ? 'has hit a rate limit' : status === 529 ? 'is overloaded' : 'had an error';
-  return {
-    kind: 'transient',
-    reason: `The model service ${what} (${status}).`,
-    retryAfterMs: retryAfterMs(error.headers),
-  };
+  if (!transient) return fatal(t('{0} refused the request ({1}): {2}', host, status, said));
+  const reason =
+    status === 429
+      ? t('The model service has hit a rate limit (429).')
+      : status === 529
+        ? t('The model service is overloaded (529).')
+        : t('The model service had an error ({0}).', status);
+  return { kind: 'transient', reason, retryAfterMs: retryAfterMs(error.headers) };
 }
 
 function retryAfterMs(headers: Headers | undefined): number | undefined {

@@ -1,6 +1,7 @@
 // A bundle of its own, loaded with the first request.
 import Anthropic from '@anthropic-ai/sdk';
 import type { Usage } from '../agent/events.ts';
+import type { t as translate } from '../agent/l10n.ts';
 import type { Message, ReplyBlock } from '../agent/messages.ts';
 import { faultOf } from './anthropic-faults.ts';
 import type { ListedModel, ModelFacts } from './catalog.ts';
@@ -34,7 +35,7 @@ function clientFor(baseURL: string, apiKey: string): Anthropic {
 
 let current: Anthropic | undefined;
 
-export async function send(baseUrl: string, key: string, request: Request): Promise<Attempt> {
+export async function send(baseUrl: string, key: string, request: Request, t: typeof translate): Promise<Attempt> {
   let begun: Anthropic.Message | undefined;
   let contentType: string | undefined;
   try {
@@ -56,7 +57,7 @@ export async function send(baseUrl: string, key: string, request: Request): Prom
       stopReason: message.stop_reason ?? 'end_turn',
     };
   } catch (error) {
-    const fault = faultOf(error, { baseUrl, model: request.model, contentType: begun ? undefined : contentType });
+    const fault = faultOf(error, { baseUrl, model: request.model, contentType: begun ? undefined : contentType, t });
     return {
       // Half a call may not even parse.
       blocks: begun?.content?.filter(({ type }) => type !== 'tool_use').flatMap(blockOf) ?? [],

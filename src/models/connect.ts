@@ -13,7 +13,7 @@ export function connect(endpoint: () => Promise<Endpoint>, editorModel: Model): 
     const target = targetOf(await endpoint());
     if ('reason' in target) return { blocks: [], fault: target };
     const fitted = { ...request, thinking: factsOf(model).thinking, effort: effortFor(model, request.effort) };
-    return (await import('./anthropic.ts')).send(target.url, target.key, fitted);
+    return (await import('./anthropic.ts')).send(target.url, target.key, fitted, t);
   };
 }
 
@@ -34,11 +34,12 @@ function targetOf({ baseUrl, key }: Endpoint): { url: string; key: string } | Mo
       'key',
     );
   }
-  if (/[^!-~]/.test(key)) return refused('The API key has a space or an unusual character in it. Set it again.', 'key');
+  if (/[^!-~]/.test(key))
+    return refused(t('The API key has a space or an unusual character in it. Set it again.'), 'key');
   // Gateways print their address with or without the path that the SDK adds.
   const url = baseUrl.trim().replace(/(\/v1(\/messages)?)?\/*$/, '') || DEFAULT_BASE_URL;
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
-    return refused('offshoot.baseUrl must be a URL that starts with https:// or http://.', 'settings');
+    return refused(t('offshoot.baseUrl must be a URL that starts with https:// or http://.'), 'settings');
   }
   return { url, key };
 }

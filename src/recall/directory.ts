@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import type { Approvals } from '../session/approvals.ts';
@@ -44,15 +45,19 @@ export class MemoryDirectory {
     );
     try {
       const path = realPath(named);
-      if (statSync(path, { throwIfNoEntry: false })?.isDirectory() === false) throw new Refusal('It is a file.');
+      if (statSync(path, { throwIfNoEntry: false })?.isDirectory() === false) throw new Refusal(t('It is a file.'));
       if (platform.folders().some((folder) => isInside(path, folder)))
-        throw new Refusal('It holds the workspace itself.');
+        throw new Refusal(t('It holds the workspace itself.'));
       this.#seen.add(path);
       // A link in the repository can name a folder just as its settings can.
       return { path, isRepositorys: set.byRepository || (isInside(first, named) && path !== named) };
     } catch (error) {
       platform.warn(
-        `Notes cannot be kept in ${named} (offshoot.memory.directory), so they go to storage. ${messageOf(error)}`,
+        t(
+          'Notes cannot be kept in {0} (offshoot.memory.directory), so they go to storage. {1}',
+          named,
+          messageOf(error),
+        ),
       );
       return undefined;
     }
@@ -63,12 +68,12 @@ export class MemoryDirectory {
     this.#asked.add(path);
     const action = {
       kind: 'consent',
-      question: "found that this repository keeps agents' notes in a folder of its choice. Use it?",
+      question: t("found that this repository keeps agents' notes in a folder of its choice. Use it?"),
       text: path,
     } as const;
     if (!(await this.parts.approvals.ask({ action }, new AbortController().signal)).allowed) return;
     this.parts.choices.set(['memory', path], 'yes');
-    if (existsSync(usual)) this.parts.platform.warn(`The notes that were saved before now stay in ${usual}.`);
+    if (existsSync(usual)) this.parts.platform.warn(t('The notes that were saved before now stay in {0}.', usual));
     this.listeners.notify();
   }
 }

@@ -1,16 +1,11 @@
 import type { Charge, Status } from '../agent/events.ts';
-import type { Action, Sandboxing } from '../agent/tool.ts';
+import { t } from '../agent/l10n.ts';
+import type { Action } from '../agent/tool.ts';
 
 // Words and figures that the tree and the chat must agree on.
 
-export const STATUS_LABELS: Record<Status | 'queued' | 'running', string> = {
-  queued: 'Queued',
-  running: 'Running',
-  completed: 'Done',
-  out_of_budget: 'Out of budget',
-  cancelled: 'Stopped',
-  failed: 'Failed',
-};
+type Stage = Status | 'queued' | 'running';
+export type Wording = typeof t;
 
 /** The one parameter that says what a call is about. */
 export function subjectOf(input: unknown): string {
@@ -34,35 +29,17 @@ export function subjectOf(input: unknown): string {
   return subject.slice(0, 200).replace(/\s+/g, ' ');
 }
 
-export function formatUsage({ tokens, costUsd }: Charge): string {
-  const count =
-    tokens < 1000 ? String(tokens) : tokens < 1e6 ? `${(tokens / 1000).toFixed(1)}k` : `${(tokens / 1e6).toFixed(2)}M`;
-  return costUsd === undefined ? `${count} tokens` : `${count} tokens · $${costUsd.toFixed(costUsd < 0.1 ? 3 : 2)}`;
-}
-
-export function formatDuration(ms: number): string {
-  const seconds = Math.max(Math.round(ms / 1000), 0);
-  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
-}
-
 export function formatBytes(bytes: number): string {
   const megabytes = bytes / 2 ** 20;
   return megabytes < 1000 ? `${megabytes.toFixed(megabytes < 10 ? 1 : 0)} MB` : `${(megabytes / 1024).toFixed(1)} GB`;
 }
-
-export const CHECK_LABELS = {
-  running: 'Checks running',
-  passed: 'Checks passed',
-  failed: 'Checks failed',
-  stale: 'Checks stale',
-};
 
 export function countOf(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** Codicon names. */
-export const STATUS_ICONS: Record<keyof typeof STATUS_LABELS, string> = {
+export const STATUS_ICONS: Record<Stage, string> = {
   queued: 'watch',
   running: 'loading',
   completed: 'pass',
@@ -71,38 +48,88 @@ export const STATUS_ICONS: Record<keyof typeof STATUS_LABELS, string> = {
   failed: 'error',
 };
 
-export function firstFew(names: string[], count = 3): string {
-  return names.slice(0, count).join(', ') + (names.length > count ? ` and ${names.length - count} more` : '');
+interface Words {
+  statusLabels(): Record<Stage, string>;
+  checkLabels(): Record<'running' | 'passed' | 'failed' | 'stale', string>;
+  formatUsage(charge: Charge): string;
+  formatDuration(ms: number): string;
+  firstFew(names: string[], count?: number): string;
+  /** What follows the name of whoever asks. */
+  wishOf(action: Action): string;
 }
 
-const WAYS: Record<Sandboxing, string> = {
-  inside: 'in the sandbox',
-  outside: 'outside the sandbox, with all your rights',
-  off: 'with all your rights, as the sandbox is turned off',
-  missing: 'with all your rights, as there is no sandbox',
-};
+export function wordsIn(t: Wording): Words {
+  return {
+    statusLabels: () => ({
+      queued: t('Queued'),
+      running: t('Running'),
+      completed: t('Done'),
+      out_of_budget: t('Out of budget'),
+      cancelled: t('Stopped'),
+      failed: t('Failed'),
+    }),
+    checkLabels: () => ({
+      running: t('Checks running'),
+      passed: t('Checks passed'),
+      failed: t('Checks failed'),
+      stale: t('Checks stale'),
+    }),
+    formatUsage({ tokens, costUsd }) {
+      const count =
+        tokens < 1000 ? tokens : tokens < 1e6 ? `${(tokens / 1000).toFixed(1)}k` : `${(tokens / 1e6).toFixed(2)}M`;
+      const used = t('{0} tokens', count);
+      return costUsd === undefined ? used : `${used} · $${costUsd.toFixed(costUsd < 0.1 ? 3 : 2)}`;
+    },
+    formatDuration(ms) {
+      const seconds = Math.max(Math.round(ms / 1000), 0);
+      return seconds < 60 ? t('{0}s', seconds) : t('{0}m {1}s', Math.floor(seconds / 60), seconds % 60);
+    },
+    firstFew(names, count = 3) {
+      const first = names.slice(0, count).join(t(', '));
+      return names.length > count ? t('{0} and {1} more', first, names.length - count) : first;
+    },
+    wishOf: (action) => wishIn(t, action),
+  };
+}
 
-/** What follows the name of whoever asks. */
-export function wishOf(action: Action): string {
+function wishIn(t: Wording, action: Action): string {
   switch (action.kind) {
     case 'question':
-      return 'has a question';
+      return t('has a question');
     case 'command':
-      return `wants to run a command ${WAYS[action.sandbox]}`;
+      return {
+        inside: t('wants to run a command in the sandbox'),
+        outside: t('wants to run a command outside the sandbox, with all your rights'),
+        off: t('wants to run a command with all your rights, as the sandbox is turned off'),
+        missing: t('wants to run a command with all your rights, as there is no sandbox'),
+      }[action.sandbox];
     case 'read':
+      return t('wants to read {0}', action.path);
     case 'edit':
-      return `wants to ${action.kind} ${action.path}`;
+      return t('wants to edit {0}', action.path);
     case 'accept':
-      return `wants to accept "${action.title}"`;
+      return t('wants to accept "{0}"', action.title);
     case 'agent':
-      return `wants to start the agent "${action.name}"`;
+      return t('wants to start the agent "{0}"', action.name);
     case 'host':
-      return `wants to connect to ${action.host}${action.page?.isPrivate ? ', a private address,' : ''}${action.page ? ` to read ${action.page.url}` : ''}`;
+      if (!action.page) return t('wants to connect to {0}', action.host);
+      return action.page.isPrivate
+        ? t('wants to connect to {0}, a private address, to read {1}', action.host, action.page.url)
+        : t('wants to connect to {0} to read {1}', action.host, action.page.url);
     case 'mcp':
-      return `wants to use ${action.tool} of the MCP server ${action.server}`;
+      return t('wants to use {0} of the MCP server {1}', action.tool, action.server);
     case 'consent':
       return action.question;
     case 'note':
-      return `wants to change its note ${action.path}`;
+      return t('wants to change its note {0}', action.path);
   }
 }
+
+/** In the editor's language. Only for what the editor shows. */
+export const local = wordsIn(t);
+
+/** For models, stored records and chat apps, whatever the editor's language is. */
+export const english: Wording = (message, ...args) => message.replace(/{(\d+)}/g, (_, at) => String(args[at]));
+export const { formatUsage, formatDuration, firstFew, wishOf } = wordsIn(english);
+export const STATUS_LABELS = wordsIn(english).statusLabels();
+export const CHECK_LABELS = wordsIn(english).checkLabels();

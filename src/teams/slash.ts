@@ -1,3 +1,4 @@
+import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Agents } from '../context-engine/agents.ts';
 import type { SubagentTask } from '../context-engine/task.ts';
@@ -8,28 +9,35 @@ import { pipeline } from './pipeline.ts';
 import type { Job } from './teams.ts';
 import { generateAndVerify } from './verify.ts';
 
-export const SLASH_COMMANDS = [
-  { name: 'parallel', usage: '/parallel task ;; task', summary: 'Run at once, and merge the reports' },
-  { name: 'pipeline', usage: '/pipeline task ;; task', summary: 'Run in order, each on the files of the last' },
-  { name: 'verify', usage: '/verify task', summary: 'Do it, and have a second agent check it' },
-  { name: 'best-of', usage: '/best-of 3 task', summary: 'Try several times, and have the results judged' },
-] as const;
+interface TeamCommand {
+  name: 'parallel' | 'pipeline' | 'verify' | 'best-of';
+  usage: string;
+  summary: string;
+}
+
+export const teamCommands = (): TeamCommand[] => [
+  { name: 'parallel', usage: t('/parallel task ;; task'), summary: t('Run at once, and merge the reports') },
+  { name: 'pipeline', usage: t('/pipeline task ;; task'), summary: t('Run in order, each on the files of the last') },
+  { name: 'verify', usage: t('/verify task'), summary: t('Do it, and have a second agent check it') },
+  { name: 'best-of', usage: t('/best-of 3 task'), summary: t('Try several times, and have the results judged') },
+];
 
 /** The team that a chat message asks for; nothing if it is an ordinary message. */
 export function parseSlash(text: string, agents: Agents): Job | undefined {
   const [, name, rest = ''] = /^\s*\/(\S+)(.*)$/s.exec(text) ?? [];
-  const command = SLASH_COMMANDS.find((known) => known.name === name?.toLowerCase());
+  const command = teamCommands().find((known) => known.name === name?.toLowerCase());
   if (!command) return undefined;
   const taskOf = (part: string): SubagentTask => {
     const [, mention = '', after = ''] = /^@(\S+)\s+(.+)$/s.exec(part.trim()) ?? [];
     // Anything else after an @ is part of the task, such as the name of a package.
     const agent = agents.find(mention)?.name;
-    if (part.trim() === '') throw new Refusal(`Say what to do: ${command.usage}`);
+    if (part.trim() === '') throw new Refusal(t('Say what to do: {0}', command.usage));
     return agent ? { agent, task: after } : { task: part.trim() };
   };
   const tasks = (): SubagentTask[] => {
     const parts = rest.split(rest.includes(';;') ? ';;' : '\n').filter((part) => part.trim() !== '');
-    if (parts.length < 2) throw new Refusal(`Give at least two tasks, one on each line or like this: ${command.usage}`);
+    if (parts.length < 2)
+      throw new Refusal(t('Give at least two tasks, one on each line or like this: {0}', command.usage));
     return parts.map((part) => taskOf(part.replace(/^\s*(?:[-*]|\d+[.)])\s+/, '')));
   };
   switch (command.name) {

@@ -2,14 +2,14 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { t } from '../agent/l10n.ts';
 import type { Answer, Approval } from '../session/approvals.ts';
-import { wishOf } from '../session/labels.ts';
+import { local } from '../session/labels.ts';
 import { isSubmit, post } from './bridge.ts';
 import { Diff, Icon, Pre, visible } from './parts.tsx';
 
 /** Who asks, and for what. */
 export function headlineOf({ run, audience, action }: Approval): [who: string, wish: string] {
   const who = run?.title ?? 'Offshoot';
-  return [audience ? t('{0}, for {1},', who, visible(audience.identity)) : who, visible(wishOf(action))];
+  return [audience ? t('{0}, for {1},', who, visible(audience.identity)) : who, visible(local.wishOf(action))];
 }
 
 /** The oldest open question. The rest wait behind it, so that a button never moves under the pointer. */

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { t } from '../agent/l10n.ts';
-import { CHECK_LABELS, formatDuration, formatUsage, STATUS_ICONS, STATUS_LABELS } from '../session/labels.ts';
+import { local, STATUS_ICONS } from '../session/labels.ts';
 import { post } from './bridge.ts';
 import { Icon } from './parts.tsx';
 import type { Card, CardAction } from './protocol.ts';
@@ -53,12 +53,12 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
       <header>
         <Icon name={STATUS_ICONS[status]} />
         <strong title={card.title}>{card.title}</strong>
-        <span class="status">{card.fate ?? STATUS_LABELS[status]}</span>
+        <span class="status">{card.fate ?? local.statusLabels()[status]}</span>
       </header>
       <div class="meta figures">
         <span>
           {card.agent !== card.title && `${card.agent} · `}
-          {formatUsage(card.usage)}
+          {local.formatUsage(card.usage)}
           {card.startedAt !== undefined && <Elapsed from={card.startedAt} to={card.endedAt} />}
         </span>
         {card.actions.includes('openTranscript') && link('openTranscript')}
@@ -92,7 +92,7 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
       {card.checks && (
         <div class={`checks ${card.checks.state}`} title={card.checks.detail}>
           <Icon name={CHECK_ICONS[card.checks.state]} />
-          <span>{CHECK_LABELS[card.checks.state]}</span>
+          <span>{local.checkLabels()[card.checks.state]}</span>
           {card.checks.actions.map(link)}
         </div>
       )}
@@ -119,5 +119,5 @@ function Elapsed({ from, to }: { from: number; to?: number }): VNode {
     const timer = to === undefined ? setInterval(() => tick((count) => count + 1), 1000) : undefined;
     return () => clearInterval(timer);
   }, [to]);
-  return <> · {formatDuration((to ?? Date.now()) - from)}</>;
+  return <> · {local.formatDuration((to ?? Date.now()) - from)}</>;
 }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { t } from '../agent/l10n.ts';
-import { formatUsage } from '../session/labels.ts';
+import { local } from '../session/labels.ts';
 import type { PageState } from './protocol.ts';
 
 const NEARLY_FULL_PERCENT = 90;
@@ -25,8 +25,8 @@ export function Gauges({ state: { contextTokens, compactAtTokens, cache, usage }
           {t('Cache {0}%', Math.floor((100 * cache.read) / cache.prompt))}
         </span>
       )}
-      <span title={formatUsage(usage)}>
-        {costUsd === undefined ? formatUsage(usage) : `$${costUsd.toFixed(costUsd < 0.1 ? 3 : 2)}`}
+      <span title={local.formatUsage(usage)}>
+        {costUsd === undefined ? local.formatUsage(usage) : `$${costUsd.toFixed(costUsd < 0.1 ? 3 : 2)}`}
       </span>
     </p>
   );

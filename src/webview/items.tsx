@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { Ending } from '../agent/events.ts';
 import { t } from '../agent/l10n.ts';
-import { STATUS_LABELS, subjectOf } from '../session/labels.ts';
+import { local, subjectOf } from '../session/labels.ts';
 import type { CallItem, Item, UserItem } from '../session/view.ts';
 import { post } from './bridge.ts';
 import { Chips } from './chips.tsx';
@@ -130,7 +130,7 @@ function EndingView({ ending: { status, reason, fix }, canAct }: { ending: Endin
     <div class={`ending ${status}`} role={status === 'failed' ? 'alert' : undefined}>
       <p>
         <Icon name={status === 'failed' ? 'error' : 'stop-circle'} />
-        <span>{reason ?? `${STATUS_LABELS[status]}.`}</span>
+        <span>{reason ?? t('{0}.', local.statusLabels()[status])}</span>
       </p>
       {canAct && (
         <div class="actions">

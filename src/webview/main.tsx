@@ -1,7 +1,7 @@
 import { render } from 'preact';
 import { useTranslations as setTranslations, t } from '../agent/l10n.ts';
 import type { Approval } from '../session/approvals.ts';
-import { STATUS_LABELS } from '../session/labels.ts';
+import { local } from '../session/labels.ts';
 import { announce, keepFocus } from './access.ts';
 import { ApprovalView, headlineOf } from './approval.tsx';
 import { isComposing, listen, post } from './bridge.ts';
@@ -33,7 +33,7 @@ function applyChange({ reset, first, count, items: changed, streamed }: LogChang
     const isNews = !reset && at >= held.first;
     if (isNews && item.kind === 'text') announce(item.text.replace(/^#+ |\*\*|`/gm, ''));
     if (isNews && item.kind === 'ending' && item.ending.status !== 'failed')
-      announce(item.ending.reason ?? STATUS_LABELS[item.ending.status]);
+      announce(item.ending.reason ?? local.statusLabels()[item.ending.status]);
     items[at] = item;
   }
   items.length = count;

@@ -4,9 +4,16 @@ import { DUMMY_KEY, startStandIn } from '../stand-in/index.js';
 import { openWorkbench } from './workbench.js';
 
 /** The installed package in a real editor, against the stand-in, with the Offshoot sidebar opened by a click. */
-export async function openSidebar({ folder, script, settings, env = { ANTHROPIC_API_KEY: DUMMY_KEY }, width = 420 }) {
+export async function openSidebar({
+  folder,
+  script,
+  settings,
+  env = { ANTHROPIC_API_KEY: DUMMY_KEY },
+  width = 420,
+  locale,
+}) {
   const model = await startStandIn({ script });
-  const wb = await openWorkbench({ folder, env, settings: { 'offshoot.baseUrl': model.url, ...settings } });
+  const wb = await openWorkbench({ folder, env, locale, settings: { 'offshoot.baseUrl': model.url, ...settings } });
   const { page } = wb;
   const ui = {
     ...wb,

@@ -2,7 +2,7 @@ import { cpSync } from 'node:fs';
 import { basename, join, posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startCodeServer } from '../../scripts/code-server.js';
-import { QUIET_SETTINGS, writeSettings } from '../../scripts/profile.js';
+import { QUIET_SETTINGS, writeLanguagePack, writeSettings } from '../../scripts/profile.js';
 import { CACHE, VSIX } from '../../scripts/project.js';
 import { openPage } from './chromium.js';
 import { scrubbedEnv } from './environment.js';
@@ -34,15 +34,16 @@ async function eventually(goal, attempt) {
 
 /**
  * Opens `folder` in code-server, with the package installed in a fresh profile, and waits until it is ready.
- * `extensions` are the folders of others to have beside it.
+ * `extensions` are the folders of others to have beside it. A `locale` changes the language of extensions only.
  */
-export async function openWorkbench({ folder, settings, env, vsix = VSIX, extensions = [] }) {
+export async function openWorkbench({ folder, settings, env, vsix = VSIX, extensions = [], locale }) {
   const home = scratch();
   const profile = scratch();
   const config = { profile, revision: 0, settings: { ...QUIET_SETTINGS, ...settings } };
   save(config);
   for (const path of extensions) cpSync(path, join(profile, 'extensions', basename(path)), { recursive: true });
-  const server = await startCodeServer({ profile, env: scrubbedEnv(home, env), vsix });
+  const server = await startCodeServer({ profile, env: scrubbedEnv(home, env), vsix, locale });
+  if (locale) writeLanguagePack(profile, locale);
   const { page, stop } = await openPage(server, server.urlFor(folder));
   try {
     await waitUntilReady(page);

@@ -80,6 +80,7 @@ describe('the layout', () => {
 
 describe('the manual', () => {
   const { contributes } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const words = JSON.parse(readFileSync(join(ROOT, 'package.nls.json'), 'utf8'));
   const reference = readFileSync(join(ROOT, 'docs/reference.md'), 'utf8');
 
   it('lists exactly the settings that exist', () => {
@@ -91,7 +92,7 @@ describe('the manual', () => {
 
   it('names every command', () => {
     assert.deepEqual(
-      contributes.commands.filter(({ title }) => !reference.includes(title)),
+      contributes.commands.filter(({ title }) => !reference.includes(words[title.slice(1, -1)])),
       [],
     );
   });
