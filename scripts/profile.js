@@ -37,7 +37,8 @@ export const profileArgs = (profile) => [
  */
 export function writeLanguagePack(profile, locale) {
   const data = join(profile, 'data');
-  const pack = { hash: 'empty', extensions: [], translations: { vscode: join(data, 'empty.i18n.json') } };
+  const extensions = [{ extensionIdentifier: { id: 'offshoot.empty-language-pack' }, version: '1.0.0' }];
+  const pack = { hash: 'empty', label: locale, extensions, translations: { vscode: join(data, 'empty.i18n.json') } };
   put(data, { 'empty.i18n.json': '{ "contents": {} }', 'languagepacks.json': JSON.stringify({ [locale]: pack }) });
 }
 

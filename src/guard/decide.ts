@@ -55,7 +55,7 @@ export async function decide(
   if (ruling?.verdict === 'ask') {
     return {
       ask: true,
-      note: !isOfRule(ruling) ? t('It may hold secrets.') : t('The rule {0} in {1} asks.', ruling.rule, ruling.source),
+      note: !isOfRule(ruling) ? t('It may hold secrets.') : noteOn(ruling, t),
     };
   }
   // No rule covers these, or one for editing would let an agent write itself any other.
@@ -72,6 +72,12 @@ export async function decide(
     (kind === 'edit' && (inCopy || mode === 'acceptEdits')) ||
     (kind === 'command' && ((inCopy && action.sandbox === 'inside') || (given.asked && action.sandbox !== 'missing')));
   return isFree ? { allowed: true } : { ask: true };
+}
+
+function noteOn({ rule, source }: Ruling, t: Wording): string {
+  if (source === 'your settings') return t('The rule {0} in your settings asks.', rule);
+  if (source === 'the workspace settings') return t('The rule {0} in the workspace settings asks.', rule);
+  return t('The rule {0} in {1} asks.', rule, source);
 }
 
 async function rulingOn({ action, call, subject, anchors, inCopy }: Case, rules: Rules): Promise<Ruling | undefined> {

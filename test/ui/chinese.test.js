@@ -14,8 +14,12 @@ const script = parts({
     '已添加。',
   ],
   '': [
-    { text: '这件事交给子智能体。', calls: [call('Agent', { description: '添加税率', prompt: '创建税率文件。' })] },
-    { calls: [call('Bash', { command: 'node --version' })] },
+    {
+      thinking: '先把任务分出去。',
+      text: '这件事交给子智能体。',
+      calls: [call('Agent', { description: '添加税率', prompt: '创建税率文件。' })],
+    },
+    { thinking: '再确认 Node 的版本。', calls: [call('Bash', { command: 'node --version' })] },
     '税率已经可以审阅。',
   ],
 });
@@ -41,7 +45,7 @@ describe('the editor in Simplified Chinese', () => {
     await ui.chat.getByLabel('消息', { exact: true }).fill('请加上税率。');
     await ui.screenshot('chinese-empty');
     await button('发送').click();
-    await ui.chat.getByLabel('需要批准').getByText('要求先询问').waitFor();
+    await ui.chat.getByLabel('需要批准').getByText('你的设置中的规则 Bash(node *)').waitFor();
     await ui.chat.getByLabel('子智能体：添加税率').getByText('已完成').waitFor();
     await ui.page
       .getByRole('tree', { name: '子智能体' })
