@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeRepository } from '../rig/repository.js';
-import { parts } from '../rig/script.js';
+import { parts, until } from '../rig/script.js';
 import { openSidebar, screenshotOnFailure } from '../rig/sidebar.js';
 import { call } from '../stand-in/index.js';
 
@@ -20,7 +20,8 @@ const script = parts({
       calls: [call('Agent', { description: '添加税率', prompt: '创建税率文件。' })],
     },
     { thinking: '再确认 Node 的版本。', calls: [call('Bash', { command: 'node --version' })] },
-    '税率已经可以审阅。',
+    { thinking: '都做完了。', text: '税率已经可以审阅。' },
+    { status: 401 },
   ],
 });
 
@@ -77,8 +78,24 @@ describe('the editor in Simplified Chinese', () => {
     assert.doesNotMatch(told, /已完成/);
   });
 
+  it('words a model error, which comes from a bundle of its own', async () => {
+    await ui.chat.getByLabel('消息', { exact: true }).fill('谢谢。');
+    await button('发送').click();
+    await ui.chat.getByRole('alert').getByText('未接受此 API 密钥').waitFor();
+  });
+
   it('has the walkthrough', async () => {
-    await ui.command('Offshoot: 开始使用');
+    // At first the editor has not read any extension's walkthrough, and shows its own.
+    await until(async () => {
+      await ui.command('Offshoot: 开始使用');
+      return ui.page
+        .getByRole('button', { name: '设置 API 密钥' })
+        .waitFor({ timeout: 2000 })
+        .then(
+          () => true,
+          () => false,
+        );
+    }, 30_000);
     const page = await ui.webview('h1');
     await page.getByText('以下两种方式任选其一。').waitFor();
     await ui.screenshot('chinese-walkthrough');
