@@ -21,7 +21,7 @@ const script = parts({
     },
     { thinking: '再确认 Node 的版本。', calls: [call('Bash', { command: 'node --version' })] },
     { thinking: '都做完了。', text: '税率已经可以审阅。' },
-    { status: 401 },
+    { fault: { status: 401 } },
   ],
 });
 
