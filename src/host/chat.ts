@@ -8,7 +8,7 @@ import type { Skill } from '../context-engine/skills/index.ts';
 import { MAX_MESSAGE_CHARS } from '../context-engine/task.ts';
 import type { TurnResult } from '../session/conversation.ts';
 import { type Caller, rootCaller } from '../subagents/caller.ts';
-import { parseSlash, SLASH_COMMANDS } from '../teams/slash.ts';
+import { parseSlash, teamCommands } from '../teams/slash.ts';
 import { checked } from '../tools/define.ts';
 import type { Host } from './host.ts';
 import { attachmentsFor } from './mentions.ts';
@@ -23,7 +23,14 @@ const Draft = z.object({
   /** Besides those that its mentions stand for. */
   attachments: z.array(Attachment).optional(),
   images: z
-    .array(Image.extend({ data: z.string().min(1).max(MAX_IMAGE_CHARS, 'a picture can be at most 3.75 MB') }))
+    .array(
+      Image.extend({
+        data: z
+          .string()
+          .min(1)
+          .max(MAX_IMAGE_CHARS, { error: () => t('a picture can be at most 3.75 MB') }),
+      }),
+    )
     .max(MAX_IMAGES)
     .optional(),
   /** A running turn reads it at its next step. Otherwise it waits for a turn of its own. */
@@ -39,23 +46,26 @@ export interface SlashCommand {
   summary: string;
 }
 
-const CHAT_COMMANDS: SlashCommand[] = [
-  { name: 'compact', usage: '/compact [what to keep]', summary: 'Replace the conversation so far with a summary' },
-  { name: 'plan', usage: '/plan [task]', summary: 'Switch to plan mode, in which nothing is changed' },
-  { name: 'new', usage: '/new', summary: 'Start a new chat' },
+const ownCommands = (): SlashCommand[] => [
+  ...teamCommands(),
+  {
+    name: 'compact',
+    usage: t('/compact [what to keep]'),
+    summary: t('Replace the conversation so far with a summary'),
+  },
+  { name: 'plan', usage: t('/plan [task]'), summary: t('Switch to plan mode, in which nothing is changed') },
+  { name: 'new', usage: '/new', summary: t('Start a new chat') },
 ];
-
-const OWN_COMMANDS = [...SLASH_COMMANDS, ...CHAT_COMMANDS];
 
 export async function slashCommandsOf(host: Host): Promise<SlashCommand[]> {
   const isTypable = ({ name, hiddenFromUser }: Skill): boolean =>
-    !hiddenFromUser && OWN_COMMANDS.every((own) => own.name !== name.toLowerCase());
+    !hiddenFromUser && ownCommands().every((own) => own.name !== name.toLowerCase());
   const skills = (await host.guidance.skills()).filter(isTypable).map(({ name, argumentHint = '', description }) => ({
     name,
     usage: `/${name} ${argumentHint}`.trim(),
     summary: titleOf(description),
   }));
-  return [...OWN_COMMANDS, ...skills];
+  return [...ownCommands(), ...skills];
 }
 
 /** For work that the user starts beside the chat: it gets a card there, and the main agent hears of its result. */
@@ -70,7 +80,7 @@ function done(reply = ''): TurnResult {
 /** A message as typed in the sidebar. It rejects only if the message was not taken. */
 export async function submit(host: Host, draft: Draft): Promise<TurnResult | undefined> {
   const { text, attachments = [], images = [], steer, pauses } = checked(Draft, draft, 'message');
-  if (text.trim() === '' && images.length === 0) throw new Refusal('The message must not be blank.');
+  if (text.trim() === '' && images.length === 0) throw new Refusal(t('The message must not be blank.'));
   const { mainAgent, chats } = host;
   chats.leaveIfDeleted();
   const conversation = chats.current;
@@ -78,7 +88,7 @@ export async function submit(host: Host, draft: Draft): Promise<TurnResult | und
   const job = parseSlash(text, host.agents);
   const isBare = !!job || command === 'compact' || (!rest && (command === 'new' || command === 'plan'));
   if (isBare && attachments.length + images.length > 0)
-    throw new Refusal(`/${command} takes only text. Send what is attached in a message of its own.`);
+    throw new Refusal(t('/{0} takes only text. Send what is attached in a message of its own.', command));
   if (job && conversation.transcript.isPlanning) throw new Refusal(t('Leave plan mode to start a team.'));
   // Its report says how it went, so for the chat the command itself has completed.
   if (job) return done((await host.teams.start(job, userCaller(host)).done).output);

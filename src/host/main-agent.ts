@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Account } from '../agent/budget.ts';
 import type { Ending, InputEvent } from '../agent/events.ts';
 import { CONTINUE } from '../agent/history.ts';
+import { t } from '../agent/l10n.ts';
 import { runAgent } from '../agent/loop.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
@@ -109,7 +110,8 @@ export class MainAgent {
   compact(conversation: Conversation, focus = ''): Promise<TurnResult | undefined> {
     return conversation.enqueue(async (signal) => {
       this.#focusOf.set(conversation, focus);
-      if (conversation.transcript.history.messages.length === 0) throw new Refusal('There is nothing to compact yet.');
+      if (conversation.transcript.history.messages.length === 0)
+        throw new Refusal(t('There is nothing to compact yet.'));
       return (await compact(this.#line(conversation), signal, { focus })) ?? { status: 'completed' };
     });
   }
@@ -142,7 +144,7 @@ export class MainAgent {
       type: 'input',
       from: 'offshoot',
       text: LOOK_BACK,
-      title: 'Saving what is worth keeping',
+      title: t('Saving what is worth keeping'),
     };
     const { permissionMode } = this.controls.supervisor.parts.platform.settings();
     return conversation.enqueue(

@@ -1,6 +1,7 @@
 import { BYTES_PER_TOKEN, estimateTokens } from '../agent/budget.ts';
 import type { Ending } from '../agent/events.ts';
 import { emptyHistory, type History, keptBlocks, sizeOf, sizeOfBlocks, tokensOf } from '../agent/history.ts';
+import { t } from '../agent/l10n.ts';
 import { callsOf, type Message, textOf } from '../agent/messages.ts';
 import { factsOf } from '../models/catalog.ts';
 import { type Line, type Outcome, request } from './request.ts';
@@ -58,7 +59,7 @@ export async function compact(
       yield asRecord(history.messages, ask, tokens / 2 ** halved);
   };
   transcript.emit({ type: 'compacting' });
-  let failure: Ending = { status: 'failed', reason: 'The model wrote no summary.', fix: 'new-chat' };
+  let failure: Ending = { status: 'failed', reason: t('The model wrote no summary.'), fix: 'new-chat' };
   for (const prompt of prompts()) {
     const outcome = await request(line, signal, prompt);
     const summary = summaryIn(outcome);
@@ -66,7 +67,7 @@ export async function compact(
     if ('ending' in outcome) failure = outcome.ending;
     if ('ending' in outcome ? !outcome.isTooLong : prompt.tools.length === 0) break;
   }
-  return { ...failure, reason: `The conversation could not be compacted. ${failure.reason}` };
+  return { ...failure, reason: t('The conversation could not be compacted. {0}', failure.reason ?? '') };
 }
 
 /** Words that lead up to a tool call are no summary, and half of one would lose the rest for good. */

@@ -1,4 +1,5 @@
 import type { Ending, InputEvent } from '../agent/events.ts';
+import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { INTERRUPTED, STOPPED, wideController } from './abort.ts';
 import type { Transcript } from './transcript.ts';
@@ -84,7 +85,7 @@ export class Conversation {
   }
 
   checkFree(): void {
-    if (this.recover()) throw new Refusal('Another window is running this chat. Wait for it, or start a new chat.');
+    if (this.recover()) throw new Refusal(t('Another window is running this chat. Wait for it, or start a new chat.'));
   }
 
   async #run(work: (signal: AbortSignal) => Promise<Ending>): Promise<TurnResult> {

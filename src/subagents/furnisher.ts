@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Verdict } from '../agent/tool.ts';
 import { isInside } from '../files/paths.ts';
@@ -89,7 +90,7 @@ export class Furnisher {
       choices.get(about) ? { allowed: true } : this.#declined.has(command) ? { allowed: false, reason: '' } : undefined;
     const earlier = await known();
     if (earlier) return earlier.allowed ? command : undefined;
-    const question = `found a command that sets up each worktree, in ${source}. May it run?`;
+    const question = t('found a command that sets up each worktree, in {0}. May it run?', source);
     const { allowed } = await approvals.ask(
       { action: { kind: 'consent', question, text: command }, reconsider: known },
       signal,
