@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
-import { SERVICES, type Service } from '../channels/services.ts';
+import { type Service, services } from '../channels/services.ts';
 import type { Bridge } from '../gateway/bridge.ts';
 import { directAddressOf } from '../gateway/identity.ts';
 import type { PairingRequest } from '../gateway/pairing.ts';
@@ -31,7 +31,7 @@ async function pickService(services: Service[], placeHolder: string): Promise<Se
 
 /** The credentials are kept only once the service has taken them. */
 export async function setUpChannel(bridge: Bridge, secrets: vscode.SecretStorage): Promise<void> {
-  const service = await pickService(SERVICES, t('Which chat app?'));
+  const service = await pickService(services(), t('Which chat app?'));
   if (!service) return;
   const credentials: Record<string, string> = {};
   for (const { name, prompt, shape, isSecret } of service.fields) {
@@ -64,8 +64,8 @@ export async function setUpChannel(bridge: Bridge, secrets: vscode.SecretStorage
 }
 
 export async function removeChannel(bridge: Bridge, secrets: vscode.SecretStorage, given: unknown): Promise<void> {
-  const named = SERVICES.find(({ name }) => name === (given as { name?: string } | undefined)?.name);
-  const service = named ?? (await pickService(SERVICES, t('Forget the token of which?')));
+  const named = services().find(({ name }) => name === (given as { name?: string } | undefined)?.name);
+  const service = named ?? (await pickService(services(), t('Forget the token of which?')));
   if (service) await secrets.delete(secretNameOf(service.name));
   await bridge.sync();
 }

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
-import { SERVICES } from '../channels/services.ts';
+import { services } from '../channels/services.ts';
 import type { Bridge } from '../gateway/bridge.ts';
 import type { State } from '../gateway/connection.ts';
 import { describeRequest } from './bridge-commands.ts';
@@ -60,7 +60,7 @@ function rowsOf({ gateway }: Bridge): Row[] {
   const { router, connections, books } = gateway;
   const channels = [...connections].map(([name, { state }]): Row => {
     const { label, icon, color } = states()[state.status];
-    const service = SERVICES.find((each) => each.name === name);
+    const service = services().find((each) => each.name === name);
     const description = [label, state.detail].filter(Boolean).join(' · ');
     const iconPath = new vscode.ThemeIcon(icon, color ? new vscode.ThemeColor(color) : undefined);
     return {

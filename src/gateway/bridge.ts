@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Channel } from '../channels/index.ts';
-import { SERVICES } from '../channels/services.ts';
+import { services } from '../channels/services.ts';
 import type { Host } from '../host/host.ts';
 import { Listeners } from '../session/listeners.ts';
 import { knowSecret } from '../session/secrets.ts';
@@ -92,7 +92,7 @@ export class Bridge {
       version: channel,
       open: async () => channel,
     }));
-    for (const { name, fields, load } of SERVICES.filter((service) => !this.#registered.has(service.name))) {
+    for (const { name, fields, load } of services().filter((service) => !this.#registered.has(service.name))) {
       const credentials = await this.platform.credentials(name);
       if (!credentials) continue;
       for (const field of fields) if (field.isSecret) knowSecret(credentials[field.name]);

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
-import { SERVICES } from '../channels/services.ts';
+import { services } from '../channels/services.ts';
 import type { Host } from '../host/host.ts';
 import type { Audience } from '../session/audience.ts';
 import { firstFew, wishOf } from '../session/labels.ts';
@@ -169,7 +169,7 @@ function help(request: Request): string {
     forOwners && !isOwner(request) ? [] : usage,
   );
   const rows = ['`/stop` ends what is running for you', '`/reset` starts a new conversation', ...usages];
-  const prefix = SERVICES.find(({ name }) => name === request.audience.via.channel)?.commandPrefix ?? '/';
+  const prefix = services().find(({ name }) => name === request.audience.via.channel)?.commandPrefix ?? '/';
   const instead = prefix === '/' ? '' : `\n\nHere, type ${prefix} in place of /.`;
   return `Write what you want to know or have done.\n\n${rows.map((row) => `- ${row}`).join('\n')}${instead}`;
 }

@@ -4,7 +4,7 @@ import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect, promisify } from 'node:util';
 import fc from 'fast-check';
-import { SERVICES } from '../../src/channels/services.ts';
+import { services } from '../../src/channels/services.ts';
 import { until } from '../rig/script.js';
 import { markdowns } from '../stand-in/chat-markdown.js';
 import { bundleOf, SCENES, withScene } from '../stand-in/chat-scene.js';
@@ -33,7 +33,7 @@ describe('a channel', () => {
   each(
     'tests credentials without taking a message, and names no secret',
     async ({ name, service, module, options, ann }) => {
-      const { fields } = SERVICES.find((row) => row.name === name);
+      const { fields } = services().find((row) => row.name === name);
       for (const field of fields) assert.match(service.credentials[field.name] ?? '', field.shape);
       service.say({ userId: ann, text: 'waiting' });
       const waiting = service.unacknowledged();
@@ -63,7 +63,7 @@ describe('a channel', () => {
         for (const groupId of [undefined, group]) service.say({ userId: ann, text: kind, groupId, kind });
       }
       const typed = 'a < b && c > d &lt; 你好 👩‍👩‍👧\nsee main.py or https://example.com/?a=1&b=2';
-      const { commandPrefix } = SERVICES.find((row) => row.name === name);
+      const { commandPrefix } = services().find((row) => row.name === name);
       service.say({ userId: ann, text: 'among ourselves', groupId: group, kind: 'aside' });
       service.say({ userId: ann, text: typed });
       service.say({ userId: bob, text: 'in the group', groupId: group });
