@@ -17,7 +17,7 @@ export function withDefaults(budget: Budget | undefined, defaults: Budget): Budg
 }
 
 /** Where no price is known, each counted token weighs this much against a cost cap: unknown is not free. */
-export const STAND_IN_USD_PER_TOKEN = 25e-6;
+const STAND_IN_USD_PER_TOKEN = 25e-6;
 
 /** A request with less room than this could not say anything useful. */
 const MIN_OUTPUT_TOKENS = 64;

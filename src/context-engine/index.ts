@@ -18,7 +18,7 @@ import { ALL_MCP, isInScope, McpScope, NO_MCP, narrowed } from './mcp-scope.ts';
 import { subagentPrompt } from './prompts.ts';
 import type { SubagentResult, SubagentTask } from './task.ts';
 
-export const DEFAULT_BUDGET = { maxTokens: 200_000, timeoutMs: 30 * 60_000 };
+const DEFAULT_BUDGET = { maxTokens: 200_000, timeoutMs: 30 * 60_000 };
 const MAX_TITLE_CHARS = 60;
 
 /** What a caller holds, and so the most that it can give to a child. */

@@ -10,7 +10,7 @@ import { Page, type PageParts, type Subject } from './page.ts';
 import { plain } from './platform.ts';
 import { Suggestions } from './suggestions.ts';
 
-export const CHAT_VIEW = 'offshoot.chat';
+const CHAT_VIEW = 'offshoot.chat';
 
 let view: vscode.WebviewView | undefined;
 let shown: Page | undefined;

@@ -10,8 +10,7 @@ import type { Subject } from '../permissions/suggest.ts';
 import { type Wording, wordsIn } from '../session/labels.ts';
 import type { Settings } from '../session/platform.ts';
 
-export const READ_ONLY_REASON =
-  'Offshoot is in read-only mode (offshoot.permissionMode), so nothing can be changed or run.';
+const READ_ONLY_REASON = 'Offshoot is in read-only mode (offshoot.permissionMode), so nothing can be changed or run.';
 
 export interface Case {
   action: Action;

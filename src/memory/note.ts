@@ -4,7 +4,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { type FileState, readFromDisk, writeToDisk } from '../files/store.ts';
 import { encodeExactly, encodeText, isBinary, mainEol, readText, type TextFile, withEol } from '../files/text.ts';
 
-export const MAX_NOTE_BYTES = 2 * 2 ** 20;
+const MAX_NOTE_BYTES = 2 * 2 ** 20;
 
 /** One note's file. `path` is its name in messages, and `encoding` applies if it has no BOM. */
 export interface NoteFile {

@@ -3,7 +3,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { editorVendorOf, effortFor, factsOf, type ListedModel } from './catalog.ts';
 import type { Endpoint, Model, ModelFault } from './model.ts';
 
-export const DEFAULT_BASE_URL = 'https://api.anthropic.com';
+const DEFAULT_BASE_URL = 'https://api.anthropic.com';
 
 /** The editor's models, and those behind whatever the endpoint is at the time of each request. */
 export function connect(endpoint: () => Promise<Endpoint>, editorModel: Model): Model {

@@ -7,7 +7,7 @@ export const MAIN = 'main';
 const MAX_NAME_CHARS = 50;
 
 /** The name of an agent's folder: its own, with whatever a disk could not hold written as `%XX`. No two share one. */
-export function folderNameOf(name: string): string {
+function folderNameOf(name: string): string {
   const unfit = /[<>:"/\\|?*%\p{Cc}]|^\.|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))./giu;
   const plain = name.trim().normalize();
   const chars = [

@@ -7,7 +7,7 @@ import type { AgentFile } from './discovery.ts';
 import { type Field, type FrontMatter, readFrontMatter, strayFields } from './front-matter.ts';
 import { fold, isLimit, isMissed } from './keys.ts';
 import { applyLimit } from './limits.ts';
-import { type AgentProblem, info, Refusal, type Remark, warning } from './problems.ts';
+import { type AgentProblem, FileFault, info, type Remark, warning } from './problems.ts';
 
 export interface ParsedAgent {
   agent: AgentDefinition;
@@ -22,10 +22,10 @@ const nameSchema = z.string().trim().min(1).max(MAX_NAME_CHARACTERS).regex(/^.*$
 const effortSchema = z.string().trim().toLowerCase().pipe(z.enum(EFFORTS));
 const flagSchema = z.stringbool();
 
-/** Nothing for a file that is documentation. Throws a `Refusal` for an agent that cannot be loaded. */
+/** Nothing for a file that is documentation. Throws a `FileFault` for an agent that cannot be loaded. */
 export function parseAgent(text: string, file: AgentFile): ParsedAgent | undefined {
   // Its limits could not be seen, and it would pass for a prompt that has none.
-  if (text.includes('\0')) throw new Refusal(1, 'The file is not text in the expected encoding. Save it as UTF-8.');
+  if (text.includes('\0')) throw new FileFault(1, 'The file is not text in the expected encoding. Save it as UTF-8.');
   const frontMatter = frontMatterOf(text.replace(/\r\n?/g, '\n'), file);
   if (!frontMatter) return undefined;
   const { fields, body, invalidLine } = frontMatter;
@@ -69,7 +69,7 @@ function promptOnly(text: string, file: AgentFile): FrontMatter | undefined {
     ? stray.some(({ key }) => key === 'description') && /^---/m.test(text)
     : stray.some(({ key }) => isLimit(key) || key === 'name');
   if (isMisplaced) {
-    throw new Refusal(stray[0]?.line ?? 1, 'Fields belong between two lines of "---" at the very top of the file.');
+    throw new FileFault(stray[0]?.line ?? 1, 'Fields belong between two lines of "---" at the very top of the file.');
   }
   // A link in a repository must not turn any file of the user's into a prompt.
   return text.trim() !== '' && /\.md$/i.test(file.realPath) ? { fields: [], body: text.trim() } : undefined;
@@ -79,12 +79,15 @@ function nameOf(field: Field | undefined, file: AgentFile): string {
   const fromFile = !field || (field.value === '' && !needsName(file));
   const name = nameSchema.safeParse(fromFile ? basename(file.path).replace(/(\.agent)?\.md$/i, '') : field.value).data;
   if (name !== undefined) return name;
-  throw new Refusal(field?.line ?? 1, `"name" must be one line of text, of at most ${MAX_NAME_CHARACTERS} characters.`);
+  throw new FileFault(
+    field?.line ?? 1,
+    `"name" must be one line of text, of at most ${MAX_NAME_CHARACTERS} characters.`,
+  );
 }
 
 function applyField(agent: AgentDefinition, field: Field, fields: Field[]): Remark | undefined {
   const { key, label, line, value } = field;
-  if (label === '<<') throw new Refusal(line, 'A YAML merge key could hide a limit. Write the fields out.');
+  if (label === '<<') throw new FileFault(line, 'A YAML merge key could hide a limit. Write the fields out.');
   const isRepeat = key !== undefined && fields.find((other) => other.key === key) !== field;
   if (isLimit(key)) {
     const remark = applyLimit(agent, key, field);

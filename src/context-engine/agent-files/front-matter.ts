@@ -1,6 +1,6 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import { isLimit, type Key, keyOf } from './keys.ts';
-import { Refusal } from './problems.ts';
+import { FileFault } from './problems.ts';
 
 export interface Field {
   /** The key as written. */
@@ -41,17 +41,21 @@ export function readFrontMatter(text: string, extraKeys: string[] = []): FrontMa
   const open = lines.findIndex((line) => line.trim() !== '');
   if (!FENCE.test(lines[open]?.trim() ?? '')) return undefined;
   const close = lines.findIndex((line, index) => index > open && FENCE.test(line));
-  if (close < 0) throw new Refusal(open + 1, 'The front matter never ends. Add a line of "---" after the last field.');
+  if (close < 0)
+    throw new FileFault(open + 1, 'The front matter never ends. Add a line of "---" after the last field.');
 
   const block = lines.slice(open + 1, close);
   // Text pasted from a web page is indented with no-break spaces.
   const source = block.join('\n').replaceAll('\u00a0', ' ');
   if (source.length > MAX_CHARACTERS || block.length > MAX_LINES) {
-    throw new Refusal(open + 1, `The front matter is longer than ${MAX_CHARACTERS} characters or ${MAX_LINES} lines.`);
+    throw new FileFault(
+      open + 1,
+      `The front matter is longer than ${MAX_CHARACTERS} characters or ${MAX_LINES} lines.`,
+    );
   }
   // Terminal colour codes around a key would turn a limit into an unknown field.
   const garbled = block.findIndex((line) => /(?!\t)\p{Cc}/u.test(line));
-  if (garbled >= 0) throw new Refusal(open + 2 + garbled, 'The line holds a control character. Type it again.');
+  if (garbled >= 0) throw new FileFault(open + 2 + garbled, 'The line holds a control character. Type it again.');
   const body = lines.slice(close + 1).join('\n');
   return { ...readFields(source, open + 2, extraKeys), body: body.trim() };
 }
@@ -102,7 +106,8 @@ function parseYaml(
   let aliasCount = 0;
   visit(document, {
     Alias(_, alias): void {
-      if (++aliasCount > MAX_ALIASES) throw new Refusal(line, `The front matter has more than ${MAX_ALIASES} aliases.`);
+      if (++aliasCount > MAX_ALIASES)
+        throw new FileFault(line, `The front matter has more than ${MAX_ALIASES} aliases.`);
       if (!alias.resolve(document)) faultOffset ??= alias.range?.[0];
     },
   });
@@ -123,7 +128,7 @@ function splitFields(source: string, firstLine: number, extraKeys: string[]): Ch
     const next = { label, key: keyOf(label), line: firstLine + index, indent: indent.length, lines };
     if (label && startsField(next, chunks, extraKeys)) chunks.push(next);
     else if (chunks.length > 0) chunks.at(-1)?.lines.push(text);
-    else if (!/^\s*(#|$)/.test(text)) throw new Refusal(next.line, 'Expected a field, such as "name: reviewer".');
+    else if (!/^\s*(#|$)/.test(text)) throw new FileFault(next.line, 'Expected a field, such as "name: reviewer".');
   }
   return chunks;
 }

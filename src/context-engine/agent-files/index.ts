@@ -5,7 +5,7 @@ import type { AgentDefinition } from '../definition.ts';
 import { parseAgent } from './agent.ts';
 import { type AgentFile, type AgentPlaces, findAgentFiles, findSources } from './discovery.ts';
 import { type FrontMatter, readFrontMatter } from './front-matter.ts';
-import { type AgentProblem, notLoaded, Refusal } from './problems.ts';
+import { type AgentProblem, FileFault, notLoaded } from './problems.ts';
 
 export type { AgentPlaces, AgentProblem };
 
@@ -83,7 +83,7 @@ async function* readAhead(
 }
 
 async function readText(file: AgentFile, encodingOf: EncodingOf): Promise<string> {
-  if (file.sizeBytes > MAX_FILE_BYTES) throw new Refusal(1, 'The file is larger than 1 MiB.');
+  if (file.sizeBytes > MAX_FILE_BYTES) throw new FileFault(1, 'The file is larger than 1 MiB.');
   return decodeFile(await readFile(file.path), await encodingOf(file.path));
 }
 

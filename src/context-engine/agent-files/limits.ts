@@ -3,7 +3,7 @@ import { type AgentDefinition, LOOKING_TOOLS, MEMORY_TOOL, SUBAGENT_TOOLS, type 
 import { ALL_MCP, type McpScope, NO_MCP, narrowed } from '../mcp-scope.ts';
 import type { Field } from './front-matter.ts';
 import { fold, type LimitKey } from './keys.ts';
-import { info, Refusal, type Remark, warning } from './problems.ts';
+import { FileFault, info, type Remark, warning } from './problems.ts';
 import { deniedBy, grantedBy, isDispensable, mcpPatternOf, readToolList, splitList } from './tool-names.ts';
 
 const RAISING_MODES = ['acceptedits', 'auto', 'dontask', 'bypasspermissions'];
@@ -193,7 +193,7 @@ function mcpGuardedBy(name: string): string[] {
 /** No number of turns is safe to assume, so an unreadable one stops the file. */
 function limitTurns(agent: AgentDefinition, { label, line, value }: Field): undefined {
   const turns = turnsSchema.safeParse(value).data;
-  if (turns === undefined) throw new Refusal(line, `"${label}" must be a whole number above 0.`);
+  if (turns === undefined) throw new FileFault(line, `"${label}" must be a whole number above 0.`);
   agent.maxTurns = Math.min(turns, agent.maxTurns ?? turns);
 }
 

@@ -14,7 +14,7 @@ export interface Remark {
 }
 
 /** Why a file cannot be loaded, and the line to show it at. */
-export class Refusal extends Error {
+export class FileFault extends Error {
   readonly line: number;
 
   constructor(line: number, message: string) {
@@ -34,7 +34,7 @@ export function info(message: string): Remark {
 export function notLoaded(file: string, error: unknown): AgentProblem {
   return {
     file,
-    line: error instanceof Refusal ? error.line : 1,
+    line: error instanceof FileFault ? error.line : 1,
     severity: 'error',
     message: `Not loaded. ${error instanceof Error ? error.message : String(error)}`,
   };

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Field } from '../agent-files/front-matter.ts';
 import { fold } from '../agent-files/keys.ts';
-import { info, Refusal, type Remark, warning } from '../agent-files/problems.ts';
+import { FileFault, info, type Remark, warning } from '../agent-files/problems.ts';
 import { grantedBy, readToolList } from '../agent-files/tool-names.ts';
 import type { Skill } from './skill.ts';
 
@@ -29,10 +29,10 @@ const LIMITED_MODES = ['ask', 'edit', 'plan'];
 
 const flagSchema = z.stringbool();
 
-/** Throws a `Refusal` for a limit that cannot be enforced: the body would run without what its author relied on. */
+/** Throws a `FileFault` for a limit that cannot be enforced: the body would run without what its author relied on. */
 export function applyField(skill: Skill, kind: Kind, field: Field): Remark | undefined {
   const { label, key, line, value } = field;
-  if (label === '<<') throw new Refusal(line, 'A YAML merge key could hide a limit. Write the fields out.');
+  if (label === '<<') throw new FileFault(line, 'A YAML merge key could hide a limit. Write the fields out.');
   if (key === 'disable-model-invocation' || label === 'hide-from-slash-command-tool')
     return applyFlag(field, true, () => (skill.hiddenFromModel = true));
   if (key === 'user-invocable') return applyFlag(field, false, () => (skill.hiddenFromUser = true));
@@ -72,7 +72,7 @@ export function applyField(skill: Skill, kind: Kind, field: Field): Remark | und
       return undefined;
     case 'shell':
       if (text.toLowerCase() === 'bash') return undefined;
-      throw new Refusal(line, `Offshoot runs commands only in bash, not in ${text}.`);
+      throw new FileFault(line, `Offshoot runs commands only in bash, not in ${text}.`);
     default:
       if (LABELS.includes(name)) return undefined;
       return (MISSED.includes(name) ? warning : info)(`"${label}" is not supported and is ignored.`);
@@ -88,8 +88,8 @@ function asText(value: unknown): string {
     .join(' ');
 }
 
-function unenforceable({ label, line }: Field): Refusal {
-  return new Refusal(
+function unenforceable({ label, line }: Field): FileFault {
+  return new FileFault(
     line,
     `Offshoot cannot enforce "${label}" here. Remove it, or move the limit to an agent file and name that agent.`,
   );

@@ -4,7 +4,7 @@ import { StampCache } from '../../files/stamps.ts';
 import { destinationOf } from '../../permissions/path-patterns.ts';
 import { findMarkdown, type MarkdownFile } from '../agent-files/discovery.ts';
 import { fold } from '../agent-files/keys.ts';
-import { type AgentProblem, info, notLoaded, Refusal, type Remark, warning } from '../agent-files/problems.ts';
+import { type AgentProblem, FileFault, info, notLoaded, type Remark, warning } from '../agent-files/problems.ts';
 import { piecesOf } from '../instructions/markdown.ts';
 import {
   describeProblem,
@@ -101,15 +101,15 @@ export class Skills {
 
   async #read({ kind, project }: Source, file: MarkdownFile, name: string): Promise<Entry> {
     // A link in a repository must not turn any file of the user's into a prompt.
-    if (!/\.md$/i.test(file.realPath)) throw new Refusal(1, 'The link does not lead to a Markdown file.');
+    if (!/\.md$/i.test(file.realPath)) throw new FileFault(1, 'The link does not lead to a Markdown file.');
     const { text, flaw } = await readPlainText(file.realPath, await this.options.encodingOf?.(file.realPath));
     const frontMatter = await splitFrontMatter(file.path, text, SKILL_KEYS);
     if (!('fields' in frontMatter)) return { name, file, problems: [frontMatter] };
     const { fields, body, invalidLine } = frontMatter;
-    if (body === '') throw new Refusal(1, 'The file holds no instructions.');
+    if (body === '') throw new FileFault(1, 'The file holds no instructions.');
     if (fields.length === 0) checkForStrayFields(body);
     if (body.length > MAX_BODY_CHARACTERS)
-      throw new Refusal(1, `It is longer than ${MAX_BODY_CHARACTERS} characters. Move details to supporting files.`);
+      throw new FileFault(1, `It is longer than ${MAX_BODY_CHARACTERS} characters. Move details to supporting files.`);
 
     const folder = realPath(dirname(file.path));
     const isOutside = project !== undefined && !(isInside(project, file.realPath) && isInside(project, folder));
@@ -176,7 +176,7 @@ function nameFromPath({ directory, kind }: Source, path: string): string | undef
 function checkForStrayFields(body: string): void {
   const prose = piecesOf(body).filter(({ kind }) => kind === 'prose');
   if (prose.some(({ text }) => /^(disable-model-invocation|disallowed-tools|user-invocable):/.test(text)))
-    throw new Refusal(1, 'Fields belong between two lines of "---" at the very top of the file.');
+    throw new FileFault(1, 'Fields belong between two lines of "---" at the very top of the file.');
 }
 
 function firstLine(body: string): string {

@@ -45,7 +45,7 @@ const GIT: Syntax = { short: 'Cc', long: 'git-dir work-tree namespace config-env
 const SHELL: Syntax = { short: 'oO', long: 'rcfile init-file' };
 
 /** The grammar takes these for programs after `time` or `coproc`. */
-export const KEYWORDS = '! { } if then elif else fi while until for case select do done coproc function'.split(' ');
+const KEYWORDS = '! { } if then elif else fi while until for case select do done coproc function'.split(' ');
 
 /** Stands for the arguments that xargs adds. */
 const INPUT: Word = { source: '…', text: '…', certain: 0 };
