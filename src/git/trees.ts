@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { join, sep } from 'node:path';
+import { join } from 'node:path';
 import { setImmediate as pause } from 'node:timers/promises';
 import * as z from 'zod';
 import { type FileState, readFromDisk } from '../files/store.ts';
@@ -133,7 +133,8 @@ export async function readEntries(
       const indexFile = join(scratch, 'index');
       const files = join(scratch, 'files');
       await setEntries(home.checkout, indexFile, wanted);
-      const args = ['checkout-index', '--all', '--force', `--prefix=${files}${sep}`];
+      // Git makes only the folders that a forward slash follows, on Windows too.
+      const args = ['checkout-index', '--all', '--force', `--prefix=${files}/`];
       await git(home.checkout, args, { indexFile, objects: home.objects, signal });
       for (const [count, { at, path }] of wanted.entries()) {
         if (count % FILES_BETWEEN_PAUSES === 0) await pause();
