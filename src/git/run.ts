@@ -5,6 +5,7 @@ import { simpleGit } from 'simple-git';
 import { Refusal } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
 import { type FilterGuard, filterGuard, LIST_FILTERS, needsFilterGuard } from './filters.ts';
+import { findGit } from './program.ts';
 
 /** A checkout with its git directory named outright, so that nothing inside the checkout can redirect git. */
 export interface Checkout {
@@ -70,6 +71,7 @@ const INHERITED =
 
 const EXIT_GRACE_MS = 200;
 
+let binary: string | undefined;
 let inherited: Record<string, string | undefined> | undefined;
 /** Starting a process blocks the host for some milliseconds, so each has a turn of the event loop to itself. */
 let turn: Promise<void> = Promise.resolve();
@@ -104,6 +106,7 @@ async function start(
   options: GitOptions,
   guard?: FilterGuard,
 ): Promise<{ stdout: Buffer; exitCode: number }> {
+  binary ??= findGit();
   inherited ??= inheritedEnv();
   const { name, email } = options.author ?? { name: 'Offshoot', email: 'offshoot@localhost' };
   const env = {
@@ -120,6 +123,9 @@ async function start(
   await turn;
   let outcome = { stdout: Buffer.alloc(0), stderr: '', exitCode: -1 };
   await simpleGit({
+    binary,
+    // No shell reads its path, which may hold brackets or accents.
+    unsafe: { allowUnsafeCustomBinary: true },
     baseDir: checkout.root,
     abort: options.signal,
     config: Object.entries(config).map((entry) => entry.join('=')),
@@ -151,7 +157,7 @@ function inheritedEnv(): Record<string, string> {
 }
 
 function classify(args: string[], stderr: string): GitFailure {
-  if (/spawn git ENOENT/.test(stderr)) {
+  if (/spawn (git|.*git\.exe) ENOENT/.test(stderr)) {
     return new GitFailure('not-installed', 'Git was not found. Install git 2.34 or later, and restart the editor.');
   }
   if (/git-lfs: (command )?not found|'lfs' is not a git command/.test(stderr)) {

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 
 /** The model's credentials, the editor's private channels, and what would point git at the user's checkout. */
 const WITHHELD = /^(ANTHROPIC_|VSCODE_|ELECTRON_|CODE_SERVER_|NODE_CHANNEL_|GIT_(DIR|WORK_TREE|INDEX_FILE|ASKPASS)$)/i;
@@ -40,13 +40,6 @@ export function sandboxEnvironment(env: NodeJS.ProcessEnv, isBare = false): Node
     SECRET_NAMES.some((pattern) => pattern.test(name)) ||
     SECRET_VALUES.some((pattern) => pattern.test(value));
   return Object.fromEntries(Object.entries(env).filter(([name, value]) => !isSecret(name, value)));
-}
-
-/** On Windows, the `bash` on PATH is usually WSL's, which sees another file system; Git's own is wanted. */
-export function findShell(): string {
-  if (process.platform !== 'win32') return 'bash';
-  const beside = (process.env.PATH ?? '').split(delimiter).filter((folder) => existsSync(join(folder, 'git.exe')));
-  return beside.map((folder) => join(folder, '..', 'bin', 'bash.exe')).find(existsSync) ?? 'bash.exe';
 }
 
 /** The editor's own ripgrep, which has moved between releases; else whichever is on PATH. */
