@@ -23,16 +23,18 @@ const KILL_STRAYS =
 /**
  * The shell's stdin is a lifeline: a watcher waits for it to close, then kills all that the command started.
  * The kernel closes it when this process dies, however it dies, so no command outlives its agent.
+ * The watcher leaves the working directory, which Windows could not move or delete while it is there.
  */
 const WRAPPER = [
   'exec 3<&0 </dev/null 2>&1',
-  `{ read -r -u 3 _; ${KILL_STRAYS}; kill -KILL 0; } >/dev/null 2>&1 & disown`,
+  `{ cd /; read -r -u 3 _; ${KILL_STRAYS}; kill -KILL 0; } >/dev/null 2>&1 & disown`,
   'exec 3<&-',
   'export OFFSHOOT_COMMAND=$2',
   'eval "set --; $1"',
 ].join('; ');
 
 type CommandPlace = Omit<ShellPlace, 'gate'>;
+type Start = Pick<CommandPlace, 'cwd' | 'env'> & { script: string };
 
 interface CommandOptions {
   timeoutMs: number;
@@ -53,7 +55,7 @@ export async function runCommand(
   { timeoutMs, signal, launch, logFile }: CommandOptions,
 ): Promise<CommandResult> {
   signal.throwIfAborted();
-  const { script, cwd, env } = launch ? startInSandbox(place, command, launch) : { ...place, script: command };
+  const { script, cwd, env } = launch ? startInSandbox(place, command, launch) : startPlainly(place, command);
   // Bash takes a socket on stdin for a remote login, and would run ~/.bashrc, which may export what was withheld.
   const child = spawn(place.shell, ['--norc', '-c', WRAPPER, 'bash', script, randomUUID()], {
     cwd,
@@ -93,12 +95,14 @@ export async function runCommand(
   }
 }
 
+/** Git Bash cuts an argument short at 8 KB and halves its backslashes, but leaves a variable as it is. */
+function startPlainly({ cwd, env }: CommandPlace, command: string): Start {
+  if (process.platform !== 'win32') return { script: command, cwd, env };
+  return { script: 'eval "unset OFFSHOOT_SCRIPT; $OFFSHOOT_SCRIPT"', cwd, env: { ...env, OFFSHOOT_SCRIPT: command } };
+}
+
 /** What runs outside starts in `/`, where no relative entry of PATH or the like leads to a file of the agent's. */
-function startInSandbox(
-  place: CommandPlace,
-  command: string,
-  launch: Launch,
-): Pick<CommandPlace, 'cwd' | 'env'> & { script: string } {
+function startInSandbox(place: CommandPlace, command: string, launch: Launch): Start {
   const env = {
     ...sandboxEnvironment(place.env, launch.isBare),
     ...launch.env,
