@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, renameSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { codeOf } from '../agent/refusal.ts';
 
 export const THOROUGHLY = { recursive: true, force: true, maxRetries: 3 };
 
@@ -16,6 +17,12 @@ export function moveToTrash(path: string): string {
   mkdirSync(dirname(moved), { recursive: true });
   renameSync(path, moved);
   return moved;
+}
+
+/** Windows moves no folder that a program is in, such as a terminal. That one is emptied where it is instead. */
+export async function emptyIfHeld(path: string, error: unknown): Promise<void> {
+  if (process.platform !== 'win32' || !['EBUSY', 'EPERM'].includes(codeOf(error) ?? '')) throw error;
+  await Promise.all(readdirSync(path).map((name) => discardFolder(join(path, name))));
 }
 
 /** What cannot be deleted now is tried again at the next start. */

@@ -11,7 +11,7 @@ import { git } from './run.ts';
 import { isLarge, markClean, recordsForSpare, recycle, settingsOf, takeSpare } from './spares.ts';
 import { mayBeSparse } from './sparse.ts';
 import { mayHaveSubmodules } from './submodules.ts';
-import { discardFolder, folderBeside, moveToTrash, THOROUGHLY } from './trash.ts';
+import { discardFolder, emptyIfHeld, folderBeside, moveToTrash, THOROUGHLY } from './trash.ts';
 
 /** The worktree at `path`. Its folder name is unique, so git names its directory the same. */
 export function worktreeAt(repository: Repository, path: string): Repository {
@@ -141,6 +141,10 @@ export async function removeWorktree(
   await between?.();
   if (statIfPresent(asideOf(path))) void discardFolder(moveToTrash(asideOf(path)));
   if (!statIfPresent(path)) return;
-  if (records) recycle(moveToTrash(path), records);
-  else void discardFolder(moveToTrash(path));
+  try {
+    if (records) recycle(moveToTrash(path), records);
+    else void discardFolder(moveToTrash(path));
+  } catch (error) {
+    await emptyIfHeld(path, error);
+  }
 }
