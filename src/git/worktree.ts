@@ -92,7 +92,9 @@ export async function fill(
   const indexFile = inGitDir(`offshoot-index-${randomUUID()}`);
   writeFileSync(inGitDir('offshoot-filling'), indexFile);
   const job = { original, copy, commit, indexFile, signal };
-  const isReusable = isLarge(original) && isPlain(original) && !mayHaveSubmodules(original);
+  // On Windows, any program can set a change time back, so a spare could not be trusted.
+  const isReusable =
+    process.platform !== 'win32' && isLarge(original) && isPlain(original) && !mayHaveSubmodules(original);
   const settings = isReusable && (await settingsOf(copy));
   const isReused = settings && (await takeSpare(job, settings));
   await checkOut(job);
