@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { THOROUGHLY } from './trash.ts';
 
 /** Lends `use` a private folder for temporary indexes and merge inputs. */
 export async function withScratch<T>(use: (folder: string) => Promise<T>): Promise<T> {
@@ -8,6 +9,6 @@ export async function withScratch<T>(use: (folder: string) => Promise<T>): Promi
   try {
     return await use(folder);
   } finally {
-    await rm(folder, { recursive: true, force: true });
+    await rm(folder, THOROUGHLY);
   }
 }

@@ -94,7 +94,8 @@ async function runQmd({ command, signal }: QmdSearch, state: string, args: strin
   // qmd's launcher passes no signal on to the process that does the work.
   const stop = (): void => {
     if (!child.pid || child.exitCode !== null || child.signalCode) return;
-    if (process.platform === 'win32') execFile('taskkill', ['/pid', String(child.pid), '/t', '/f'], () => {});
+    if (process.platform === 'win32')
+      execFile('taskkill', ['/pid', String(child.pid), '/t', '/f'], { windowsHide: true }, () => {});
     else process.kill(-child.pid, 'SIGKILL');
   };
   signal?.addEventListener('abort', stop);
