@@ -11,7 +11,7 @@ import { git } from './run.ts';
 import { isLarge, markClean, recordsForSpare, recycle, settingsOf, takeSpare } from './spares.ts';
 import { mayBeSparse } from './sparse.ts';
 import { mayHaveSubmodules } from './submodules.ts';
-import { discardFolder, folderBeside, moveToTrash, THOROUGHLY } from './trash.ts';
+import { discardFolder, emptyIfHeld, folderBeside, moveToTrash, THOROUGHLY } from './trash.ts';
 
 /** The worktree at `path`. Its folder name is unique, so git names its directory the same. */
 export function worktreeAt(repository: Repository, path: string): Repository {
@@ -92,7 +92,9 @@ export async function fill(
   const indexFile = inGitDir(`offshoot-index-${randomUUID()}`);
   writeFileSync(inGitDir('offshoot-filling'), indexFile);
   const job = { original, copy, commit, indexFile, signal };
-  const isReusable = isLarge(original) && isPlain(original) && !mayHaveSubmodules(original);
+  // On Windows, any program can set a change time back, so a spare could not be trusted.
+  const isReusable =
+    process.platform !== 'win32' && isLarge(original) && isPlain(original) && !mayHaveSubmodules(original);
   const settings = isReusable && (await settingsOf(copy));
   const isReused = settings && (await takeSpare(job, settings));
   await checkOut(job);
@@ -141,6 +143,10 @@ export async function removeWorktree(
   await between?.();
   if (statIfPresent(asideOf(path))) void discardFolder(moveToTrash(asideOf(path)));
   if (!statIfPresent(path)) return;
-  if (records) recycle(moveToTrash(path), records);
-  else void discardFolder(moveToTrash(path));
+  try {
+    if (records) recycle(moveToTrash(path), records);
+    else void discardFolder(moveToTrash(path));
+  } catch (error) {
+    await emptyIfHeld(path, error);
+  }
 }
