@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { folderOf } from '../git/lazy.ts';
+import { providedIn } from '../git/provided.ts';
 import { type Checkout, gitFields } from '../git/run.ts';
 import { ignoredAmong, MAX_PROPOSED_BYTES } from '../git/snapshot.ts';
 import { initialisedIn, isUnder } from '../git/submodules.ts';
@@ -16,8 +17,9 @@ import type { Holder, Work } from './proposal.ts';
 export async function keepLeftOut(
   holder: Holder,
   written: string[],
-  { submodules, tooLarge, ignored }: Work,
+  { submodules, tooLarge, ignored, isUnread }: Work,
 ): Promise<string[]> {
+  if (isUnread) return keepWritten(holder, written);
   const worktree = worktreeAt(holder.repository, holder.worktreePath);
   const root = ignored ? folderOf(worktree) : worktree.root;
   const filled: string[] = [];
@@ -28,7 +30,9 @@ export async function keepLeftOut(
   const names = outside.map((path) => shortPath(worktree.root, path));
   // Files that are aside were not found where they were written.
   const ofLazy = ignored?.filter((path) => root !== worktree.root || names.includes(path));
-  const paths = [...(ofLazy ?? (await ignoredAmong(worktree, names))), ...filled];
+  const provided = providedIn(worktree);
+  const ofSetup = names.filter((name) => provided.some((path) => name === path || isUnder(path, name)));
+  const paths = [...new Set([...(ofLazy ?? (await ignoredAmong(worktree, names))), ...ofSetup, ...filled])];
   const keep = leftOutDirOf(holder);
   for (const path of paths) await cp(join(root, path), join(keep, path), { recursive: true, verbatimSymlinks: true });
   for (const path of tooLarge) {
@@ -37,12 +41,21 @@ export async function keepLeftOut(
     await link(join(root, path), join(keep, path));
   }
   const kinds = [
-    [paths, 'git-ignored or in a submodule that is not initialised'],
+    [paths, 'git-ignored, made by set-up, or in a submodule that is not initialised'],
     [tooLarge, `over ${MAX_PROPOSED_BYTES / 2 ** 20} MB`],
   ] as const;
   return kinds.flatMap(([names, kind]) =>
     names.length > 0 ? `Not in the proposal, being ${kind}: ${names.join(', ')}. There is a copy in ${keep}.` : [],
   );
+}
+
+/** Copies out what the agent wrote with its file tools, when git cannot say what became of it. Gives a notice. */
+export async function keepWritten(holder: Holder, written: string[]): Promise<string[]> {
+  const keep = leftOutDirOf(holder);
+  for (const path of written) await cp(path, join(keep, shortPath(holder.worktreePath, path)));
+  return written.length > 0
+    ? [`Git could not read its worktree. There is a copy of the files that it wrote in ${keep}.`]
+    : [];
 }
 
 /** Moves out of a worktree the files that only a rejected `.gitignore` rule kept out of its proposal. */

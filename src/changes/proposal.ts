@@ -42,6 +42,8 @@ export interface Work {
   tooLarge: string[];
   /** Of a lazy worktree: the written files that git ignores. */
   ignored?: string[];
+  /** Git no longer knows its worktree, so nothing that is there was read. */
+  isUnread?: boolean;
 }
 
 /** What a run has made since `start`: its worktree's files or, if the worktree is gone, what its branch holds. */
@@ -62,7 +64,14 @@ export async function workOf(
     throw new Refusal(`${branch} is checked out in ${checkedOutIn}. Switch to another branch there first.`);
   }
   const head = tip || start;
-  return { start, head, tree: await git(repository, ['rev-parse', `${head}^{tree}`]), submodules: [], tooLarge: [] };
+  return {
+    start,
+    head,
+    tree: await git(repository, ['rev-parse', `${head}^{tree}`]),
+    submodules: [],
+    tooLarge: [],
+    isUnread: true,
+  };
 }
 
 /** Makes `work` a proposal against `base`, on a branch in its worktree; nothing if the two are the same. */

@@ -10,7 +10,7 @@ import { withScratch } from './scratch.ts';
 import { homeOf } from './submodules.ts';
 import { discardFolder, moveToTrash } from './trash.ts';
 import { type Entry, readEntries, setEntries, writeEntries } from './trees.ts';
-import { addWorktree, asideOf, fill, isPlain, register } from './worktree.ts';
+import { addWorktree, asideOf, fill, isPlain, lazyMarkOf, register } from './worktree.ts';
 
 // A lazy worktree stands for a commit with the files of its folder laid over it. The folder has only those that were
 // written, and those that were fetched for a tool, which are known by their date. Nothing is ever deleted in it.
@@ -21,7 +21,6 @@ const MAX_FILE_BYTES = 2 ** 20;
 /** Git reads these in each folder above a file. */
 const RULES = ['.gitattributes', '.gitignore'];
 
-const markOf = ({ gitDir }: Repository): string => join(gitDir, 'offshoot-lazy');
 const rulesRead = memo<(FileState | undefined)[]>();
 
 /** Writes no files, and starts no process. A sparse checkout, which is small already, is made whole at once. */
@@ -32,13 +31,13 @@ export async function addLazyWorktree(
   signal: AbortSignal,
 ): Promise<void> {
   if (!isPlain(repository)) return addWorktree(repository, path, commit, signal);
-  writeFileSync(markOf(await register(repository, path, commit)), commit);
+  writeFileSync(lazyMarkOf(await register(repository, path, commit)), commit);
 }
 
 /** The commit that a worktree stands for, if it is lazy. */
 export function lazyCommitOf(worktree: Repository): string | undefined {
-  const isLazy = statIfPresent(markOf(worktree)) && !statIfPresent(join(worktree.gitDir, 'index'));
-  return (isLazy && statIfPresent(folderOf(worktree)) && readFileSync(markOf(worktree), 'utf8')) || undefined;
+  const isLazy = statIfPresent(lazyMarkOf(worktree));
+  return (isLazy && statIfPresent(folderOf(worktree)) && readFileSync(lazyMarkOf(worktree), 'utf8')) || undefined;
 }
 
 /** Where a lazy worktree's files are. They stay aside if making it whole was cut short. */
@@ -103,6 +102,7 @@ async function writtenIn(root: string, prefix = ''): Promise<string[]> {
   const entries = await readdir(join(root, prefix), { withFileTypes: true });
   const found = entries.map(async (entry) => {
     const path = prefix + entry.name;
+    if (path === '.git') return [];
     if (entry.isDirectory()) return writtenIn(root, `${path}/`);
     return isDraft(entry.name) || (await lstat(join(root, path))).mtimeMs === FETCHED.getTime() ? [] : [path];
   });
@@ -157,7 +157,7 @@ export async function makeWhole(original: Repository, worktree: Repository, sign
   };
   const head = readFileSync(join(worktree.gitDir, 'HEAD'), 'utf8').trim() === commit ? commit : await headOf(worktree);
   await fill(original, worktree, head ?? commit, { signal, last });
-  await rm(markOf(worktree));
+  await rm(lazyMarkOf(worktree));
   void discardFolder(moveToTrash(aside));
   return true;
 }

@@ -103,6 +103,11 @@ async function take(path: string, { copy, commit, indexFile, signal }: Job): Pro
   }
 }
 
+/** For a worktree whose path has been given away: a process may be in it for any time after. */
+export function neverReuse({ gitDir }: Repository): void {
+  rmSync(join(gitDir, RECORD), { force: true });
+}
+
 /** What is needed to make a spare of a worktree, which must be read before git forgets it. Nothing if it cannot be one. */
 export function recordsForSpare({ root, gitDir }: Repository): Map<string, Buffer> | undefined {
   // The user's terminal may still be in it.

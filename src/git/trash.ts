@@ -1,7 +1,9 @@
+import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { codeOf } from '../agent/refusal.ts';
 
 export const THOROUGHLY = { recursive: true, force: true, maxRetries: 3 };
@@ -27,5 +29,9 @@ export async function emptyIfHeld(path: string, error: unknown): Promise<void> {
 
 /** What cannot be deleted now is tried again at the next start. */
 export function discardFolder(path: string): Promise<void> {
-  return rm(path, THOROUGHLY).catch(() => {});
+  // Some tools, such as Go, leave folders that may not be written.
+  const openUp = (): Promise<unknown> => promisify(execFile)('/bin/chmod', ['-R', 'u+rwX', path]);
+  return rm(path, THOROUGHLY)
+    .catch(() => openUp().then(() => rm(path, THOROUGHLY)))
+    .catch(() => {});
 }

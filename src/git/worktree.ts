@@ -22,9 +22,17 @@ export function worktreeAt(repository: Repository, path: string): Repository {
   };
 }
 
-/** The index is written last, so a worktree without one was never fully checked out. */
+export function lazyMarkOf({ gitDir }: Repository): string {
+  return join(gitDir, 'offshoot-lazy');
+}
+
+/** The index is written last, so a worktree without one was never fully checked out. A user's git can give a lazy one an index. */
 export function isWhole(worktree: Repository): boolean {
-  return !!statIfPresent(worktree.root) && !!statIfPresent(join(worktree.gitDir, 'index'));
+  return (
+    !!statIfPresent(worktree.root) &&
+    !!statIfPresent(join(worktree.gitDir, 'index')) &&
+    !statIfPresent(lazyMarkOf(worktree))
+  );
 }
 
 /** Where a lazy worktree's files are while it is being made whole. */
@@ -137,7 +145,7 @@ export async function removeWorktree(
   if (statIfPresent(worktree.gitDir)) {
     await inTurn(repository, async () => {
       // In this order, what a crash leaves is taken for neither lazy nor whole, and git passes it over.
-      for (const name of ['offshoot-lazy', 'index', 'gitdir', '.']) await rm(join(worktree.gitDir, name), THOROUGHLY);
+      for (const name of ['index', 'offshoot-lazy', 'gitdir', '.']) await rm(join(worktree.gitDir, name), THOROUGHLY);
     });
   }
   await between?.();

@@ -6,7 +6,7 @@ import { setAsideUntracked } from '../changes/left-out.ts';
 import { realPath } from '../files/paths.ts';
 import { type FileState, readFromDisk, writeToDisk } from '../files/store.ts';
 import { folderOf, lazyCommitOf, makeWhole } from '../git/lazy.ts';
-import { type ChangedFile, writeVariant } from '../git/trees.ts';
+import { type ChangedFile, commitEntries, writeVariant } from '../git/trees.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import type { Accepts } from './accepts.ts';
 import type { Ledger } from './ledger.ts';
@@ -81,11 +81,22 @@ export class Decisions {
     return this.#rewrite(
       found,
       files.map(({ path }, at) => [path, sides[at]?.base]),
+      // A file that comes back must count as tracked, though git would now ignore it.
+      await commitEntries(
+        found.placement.repository,
+        found.proposal.head,
+        files.map(({ path, before }) => ({ path, blob: before })),
+        found.run.title,
+      ),
     );
   }
 
   /** The worktree is changed too, so that a follow-up does not bring a rejected change back. */
-  async #rewrite({ run, placement, proposal }: Pending, states: [string, FileState | undefined][]): Promise<void> {
+  async #rewrite(
+    { run, placement, proposal }: Pending,
+    states: [string, FileState | undefined][],
+    start?: string,
+  ): Promise<void> {
     const names = states.map(([name]) => name);
     const bearsOnIgnored = names.some((name) => basename(name) === '.gitignore');
     const worktree = worktreeAt(placement.repository, placement.worktreePath);
@@ -106,7 +117,7 @@ export class Decisions {
     }
     if (bearsOnIgnored) await setAsideUntracked(holderOf(run, placement), names);
     this.ledger.record({ type: 'rejected', id: run.id, head: proposal.head });
-    await this.proposals.collect(run);
+    await this.proposals.collect(run, { start });
   }
 }
 

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import type { Ending } from '../agent/events.ts';
 import { messageOf } from '../agent/refusal.ts';
+import { keepWritten } from '../changes/left-out.ts';
 import { unlock } from '../changes/proposal.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
@@ -29,14 +30,16 @@ export async function finishRound(ledger: Ledger, proposals: Proposals, finish: 
   const { run, transcript, progress } = finish;
   let { ending } = finish;
   const notices = [...(finish.notices ?? [])];
+  const { placement } = run;
+  const written = filesWritten(run, transcript);
   try {
-    const { placement } = run;
     if (placement && !progress) await unlock(holderOf(run, placement));
     if (placement && hasWorktree(placement))
       notices.push(...(await undoSetup(worktreeAt(placement.repository, placement.worktreePath))));
-    const written = filesWritten(run, transcript);
     notices.push(...(await proposals.collect(run, { untouched: progress?.touched === false, written })));
   } catch (error) {
+    // A later try would not know which git-ignored files are its work.
+    if (placement) notices.push(...(await keepWritten(holderOf(run, placement), written).catch(() => [])));
     const kept = `Its files could not be made into a proposal, and are kept in ${run.placement?.worktreePath}.`;
     ending = {
       status: 'failed',

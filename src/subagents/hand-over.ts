@@ -1,4 +1,5 @@
 import { makeWhole } from '../git/lazy.ts';
+import { neverReuse } from '../git/spares.ts';
 import { isWhole, worktreeAt } from '../git/worktree.ts';
 import { makeWorkingDirectory, postInWorktree } from './places.ts';
 import { type Run, reviewable } from './run.ts';
@@ -16,10 +17,11 @@ async function complete({ platform, proposals, furnisher }: Parts, run: Run | un
   const placement = run && reviewable(run) && run.placement;
   if (!placement) return;
   const worktree = worktreeAt(placement.repository, placement.worktreePath);
-  if (isWhole(worktree)) return;
+  if (isWhole(worktree)) return neverReuse(worktree);
   await proposals.withRun(run.id, async () => {
     await makeWhole(placement.repository, worktree);
     if (!isWhole(worktree)) return;
+    neverReuse(worktree);
     const post = postInWorktree(platform, run, placement, new AbortController().signal);
     await makeWorkingDirectory(post);
     await furnisher.include(post);

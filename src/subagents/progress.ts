@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { callsOf, type ToolCall } from '../agent/messages.ts';
+import { LOOKING_TOOLS } from '../context-engine/definition.ts';
 import { subjectOf } from '../session/labels.ts';
 import type { Transcript } from '../session/transcript.ts';
 import type { Ledger } from './ledger.ts';
@@ -41,7 +42,7 @@ export function followProgress(ledger: Ledger, id: string, transcript: Transcrip
     else if (event.type === 'charged') ledger.show(id, { usage: transcript.usage });
     else if (event.type === 'reply') calls = new Map(callsOf(event.blocks).map((each) => [each.id, each]));
     else if (call && event.type === 'tool_started') {
-      progress.touched ||= ['Edit', 'Write', 'Bash', 'Agent'].includes(call.name);
+      progress.touched ||= !LOOKING_TOOLS.some((name) => name === call.name);
       show(`${call.name} ${subjectOf(call.input)}`.trim());
     } else if (call && event.type === 'tool_result') {
       calls.delete(call.id);

@@ -41,14 +41,14 @@ export class Proposals {
   /** Turns what is in a run's worktree into its proposal, or cleans up if that is nothing. Gives notices. */
   async collect(
     run: Run,
-    { untouched = false, written = [] }: { untouched?: boolean; written?: string[] } = {},
+    { untouched = false, written = [], ...given }: { untouched?: boolean; written?: string[]; start?: string } = {},
   ): Promise<string[]> {
     const { placement } = run;
     if (!placement) return [];
     const holder = holderOf(run, placement);
     const old = pendingProposal(run);
     const base = await baseAfterAccepts(this.ledger, run, placement, old?.base ?? placement.base);
-    const start = old?.head ?? placement.start;
+    const start = given.start ?? old?.head ?? placement.start;
     if (run.scratch || (untouched && base === start)) {
       await retire(holder, old);
       return [];

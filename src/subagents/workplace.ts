@@ -9,7 +9,7 @@ import { guardFor } from '../guard/index.ts';
 import type { GuardParts } from '../guard/post.ts';
 import type { Gate, Site } from '../tools/place.ts';
 import type { Furnisher, Furnishing } from './furnisher.ts';
-import { filesNeededBy } from './needs.ts';
+import { filesNeededBy, isMcpCall } from './needs.ts';
 import { makeWorkingDirectory, outputOwnerOf, postInCheckout, postInWorktree } from './places.ts';
 import { hasWorktree, type Placement, pendingProposal, type Run } from './run.ts';
 
@@ -106,7 +106,9 @@ export function workplaceOf(run: Run, parts: GuardParts & { furnisher: Furnisher
     },
     async prepare(calls) {
       if (!placement || isWhole(worktreeAt(placement.repository, placement.worktreePath))) return;
-      const granted = calls.filter(({ name }) => rights.tools.some((tool) => tool === name));
+      const granted = calls.filter(({ name }) =>
+        isMcpCall(name) ? rights.mcp : rights.tools.some((tool) => tool === name),
+      );
       await provide(placement, filesNeededBy(granted, site, placement.worktreePath));
     },
   };

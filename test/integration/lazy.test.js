@@ -187,3 +187,59 @@ describe('a lazy worktree', () => {
     assert.deepEqual(filesIn(worktreePath), ['.gitignore', 'a.txt', 'b.txt', 'far/c.txt', 'x', 'x.log']);
   });
 });
+
+describe('work in a worktree', () => {
+  afterEach(closeHosts);
+  const files = { 'a.txt': TEXT, 'src/b.txt': TEXT };
+  const copyOf = ({ notices }, name) => readFileSync(join(/ in (\/.*)\.$/.exec(notices.at(-1))[1], name), 'utf8');
+  const placeOf = (rig) => rig.host.ledger.all().at(-1).placement.worktreePath;
+
+  it("is still only what was written after the user's git gives a lazy one an index", async () => {
+    const rig = await openHost({ files, script: parts({ Go: [[write('n.txt')], 'Done.'] }) });
+    const run = await spawn(rig, 'Go');
+    git(rig.folder, 'worktree', 'repair');
+    git(placeOf(rig), 'add', 'n.txt');
+    assert.deepEqual((await rig.api.accept(run.id)).applied, ['n.txt']);
+  });
+
+  it('is kept if the user has git forget the worktree in mid-run', async () => {
+    const prune = () => {
+      git(rig.folder, 'worktree', 'unlock', placeOf(rig));
+      git(rig.folder, 'worktree', 'prune');
+      return 'Done.';
+    };
+    const rig = await openHost({ files, script: parts({ Go: [[write('n.txt')], prune] }) });
+    assert.equal(copyOf(await spawn(rig, 'Go'), 'n.txt'), 'new\n');
+  });
+
+  it('is kept if it is an edit to a file that set-up made', async () => {
+    const steps = [[call('Bash', { command: 'true' })], [edit('lock.txt')], 'Done.'];
+    const guarded = { 'worktree.setupCommand': { value: 'echo one > lock.txt' } };
+    const rig = await openHost({ files, guarded, script: parts({ Go: steps }) });
+    assert.equal(copyOf(await spawn(rig, 'Go'), 'lock.txt'), 'ONE\n');
+  });
+
+  it('is seen and proposed if it comes through an MCP tool', async () => {
+    const made = () => {
+      put(placeOf(rig), { 'made.txt': readFileSync(join(placeOf(rig), 'a.txt'), 'utf8') });
+      return 'Done.';
+    };
+    const rig = await openHost({ files, script: parts({ Go: [[call('UseMcpTool', {})], made] }) });
+    assert.deepEqual(
+      (await spawn(rig, 'Go')).proposal.files.map(({ path }) => path),
+      ['made.txt'],
+    );
+  });
+
+  it('no longer deletes a tracked, git-ignored file once that is rejected', async () => {
+    const folder = makeRepository({ ...files, 'tracked.log': TEXT });
+    put(folder, { '.gitignore': '*.log\n' });
+    const rig = await openHost({
+      folder,
+      script: parts({ Go: [[call('Bash', { command: 'rm tracked.log; echo 2 > a.txt' })], 'Done.'] }),
+    });
+    const run = await spawn(rig, 'Go');
+    await rig.host.decisions.rejectFiles(run.id, ['tracked.log']);
+    assert.deepEqual([(await rig.api.accept(run.id)).applied, rig.read('tracked.log')], [['a.txt'], TEXT]);
+  });
+});
