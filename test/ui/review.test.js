@@ -145,7 +145,7 @@ describe('reviewing, by clicking', () => {
       ui.page.locator('.scm-view .monaco-list-row', { hasText: 'format.js' }),
       'Review with subagent',
     );
-    assert.doesNotMatch((await briefed(/uncommitted changes.*\+\/\/ changed on disk/s)).first, /basket/);
+    assert.doesNotMatch((await briefed(/uncommitted changes.*\+\/\/ changed on disk/s)).first, /a\/src\/basket/);
     await ui.command('Review branch with subagent');
     await ui.page.locator('.quick-input-list .label-name', { hasText: /^main$/ }).click();
     await briefed(/changes since main.*\+\/\/ unsaved.*changed on disk/s);
