@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { existsSync, linkSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
+import fs, { existsSync, linkSync, readdirSync, readFileSync, utimesSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import { createHost } from '../../src/host/host.ts';
 import { closeHosts, openHost } from '../rig/host.js';
@@ -23,13 +24,21 @@ describe('no work is lost', () => {
   it('when a file is renamed to another case on a disk that ignores case', async () => {
     const { run, api, folder, read } = await open();
     const { id } = await run('mv a.txt A.txt');
-    // A second name for the same file is how such a disk answers.
-    if (!existsSync(join(folder, 'A.txt'))) linkSync(join(folder, 'a.txt'), join(folder, 'A.txt'));
-    const { ino } = statSync(join(folder, 'a.txt'));
-    linkSync(join(folder, 'a.txt'), join(folder, '.git/holds-the-inode'));
-    assert.deepEqual((await api.accept(id)).conflicts, []);
+    // On such a disk both names lead to one file, and deleting either deletes it.
+    const [old, renamed] = [join(folder, 'a.txt'), join(folder, 'A.txt')];
+    if (!existsSync(renamed)) linkSync(old, renamed);
+    const { rmSync } = fs;
+    fs.rmSync = (path, options) => {
+      for (const name of path === old ? [old, renamed] : [path]) rmSync(name, options);
+    };
+    syncBuiltinESMExports();
+    try {
+      assert.deepEqual((await api.accept(id)).conflicts, []);
+    } finally {
+      fs.rmSync = rmSync;
+      syncBuiltinESMExports();
+    }
     assert.deepEqual([readdirSync(folder).sort(), read('A.txt')], [['.git', 'A.txt'], 'one\n']);
-    assert.notEqual(statSync(join(folder, 'A.txt')).ino, ino, 'the new name is written, not taken to be there already');
   });
 
   it('when a subagent stops tracking a file', async () => {
