@@ -18,6 +18,8 @@ const extension = vscode.extensions.getExtension('offshoot.offshoot');
 const { size, repeats } = JSON.parse(readFileSync(join(extension.extensionPath, 'bench.json'), 'utf8'));
 /** Between samples, as a user would leave: spare workers and worktrees are made then. */
 const PAUSE_MS = 4000;
+/** Calls of each tool in one conversation, as the peers' harness makes. */
+const ROUNDS = 8;
 
 const source = (seed) =>
   Array.from(
@@ -120,14 +122,16 @@ async function fanOut(rig, { count, work, expected, beforeEnding }) {
   return { 'last first request': lastStart.at - ask.repliedAt, 'parent resumes': resume.at - ask.repliedAt };
 }
 
-/** The time from each of the main agent's calls to its next request. */
+/** By tool, the median time from a call of the main agent to its next request. */
 async function turns(rig, steps) {
   const { requests } = rig.model;
   requests.length = 0;
   rig.model.script = ({ turn }) => (steps[turn] ? [steps[turn]] : 'Done.');
   await timed(() => rig.api.chat('Go'));
   for (const { results } of requests.slice(1)) assert.ok(!results[0].isError, results[0].text);
-  return Object.fromEntries(steps.map(({ name }, at) => [name, requests[at + 1].at - requests[at].repliedAt]));
+  const times = (tool) =>
+    steps.flatMap(({ name }, at) => (name === tool ? requests[at + 1].at - requests[at].repliedAt : []));
+  return Object.fromEntries(steps.map(({ name }) => [name, median(times(name))]));
 }
 
 describe('writing', () => {
@@ -175,13 +179,13 @@ describe('commands', () => {
 
   measure(
     'A turn of the main agent',
-    (i) => {
-      const file_path = fileAt(i);
-      return turns(rig, [
-        call('Read', { file_path }),
+    (sample) => {
+      const round = (i) => [
+        call('Read', { file_path: fileAt(i) }),
         call('Grep', { pattern: source(i).slice(19, 59) }),
-        call('Edit', { file_path, old_string: 'v1 =', new_string: 'w1 =' }),
-      ]);
+        call('Edit', { file_path: fileAt(i), old_string: `v${sample} =`, new_string: `w${sample} =` }),
+      ];
+      return turns(rig, Array.from({ length: ROUNDS }, (_, i) => round(i)).flat());
     },
     quick,
   );
@@ -193,7 +197,7 @@ describe('commands', () => {
       const withSandbox = async (enabled) => {
         await configure('offshoot.sandbox.enabled', enabled);
         await vscode.commands.executeCommand('offshoot.newChat');
-        return (await turns(rig, Array(2).fill(call('Bash', { command: 'true' })))).Bash;
+        return (await turns(rig, Array(ROUNDS).fill(call('Bash', { command: 'true' })))).Bash;
       };
       const [off, on] = [await withSandbox(false), await withSandbox(true)];
       return { 'sandbox off': off, 'sandbox on': on, 'what the sandbox adds': on - off };
