@@ -11,6 +11,7 @@ const LAZY = {
   shell: 'src/permissions/shell/index.ts',
   memory: 'src/memory/index.ts',
   ...Object.fromEntries(['telegram', 'slack', 'discord', 'feishu'].map((name) => [name, `src/channels/${name}.ts`])),
+  git: 'src/git/execute.ts',
   mcp: 'src/mcp/connection.ts',
   web: 'src/tools/web-page.ts',
   codecs: 'src/files/codecs.ts',
@@ -49,6 +50,7 @@ const built = await Promise.all([
     entryPoints: {
       extension: 'src/extension.ts',
       worker: 'src/subagents/worker.ts',
+      launcher: 'src/git/launcher.ts',
       copier: 'src/provide/copier.ts',
       sandbox: 'src/sandbox/broker.ts',
       ...LAZY,

@@ -19,11 +19,13 @@ import { Models } from './editor/models.ts';
 import { notifyOfEndings } from './editor/notifications.ts';
 import { editorPlatform } from './editor/platform.ts';
 import { registerQuickFix } from './editor/quick-fix.ts';
+import { watchSettings } from './editor/settings-cache.ts';
 import { registerStatusBar } from './editor/status-bar.ts';
 import { TranscriptPanels } from './editor/transcripts.ts';
 import { registerTree } from './editor/tree.ts';
 import { TryOuts } from './editor/try-out.ts';
 import type { Bridge } from './gateway/bridge.ts';
+import { useLauncher } from './git/launch.ts';
 import { createApi, type OffshootApi } from './host/api.ts';
 import { createHost, type Host } from './host/host.ts';
 
@@ -32,6 +34,8 @@ let bridge: Bridge | undefined;
 
 export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<Bridge, 'registerChannel'> {
   useTranslations(vscode.l10n.bundle);
+  useLauncher(context.asAbsolutePath('dist/launcher.cjs'));
+  context.subscriptions.push(watchSettings());
   const log = vscode.window.createOutputChannel('Offshoot', { log: true });
   const key = new ApiKey(context.secrets);
   const models = new Models(key, context.globalState, log);
@@ -96,4 +100,5 @@ export async function deactivate(): Promise<void> {
   // First, so that what it has in hand is left for the next window rather than answered as stopped.
   await bridge?.close();
   await host?.close();
+  useLauncher(undefined);
 }

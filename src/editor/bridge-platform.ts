@@ -5,6 +5,7 @@ import { Bridge } from '../gateway/bridge.ts';
 import type { BridgeSettings } from '../gateway/platform.ts';
 import type { Host } from '../host/host.ts';
 import { settingsReader } from './platform.ts';
+import { untilSettingsChange } from './settings-cache.ts';
 
 const Identities = z.array(
   z
@@ -28,11 +29,9 @@ export const secretNameOf = (service: string): string => `offshoot.bridge.${serv
 
 /** A bridge that follows the settings and the stored credentials. */
 export function openBridge(host: Host, secrets: vscode.SecretStorage): { bridge: Bridge; watching: vscode.Disposable } {
-  // Every message asks for them, so they are read once for each change.
-  let settings: BridgeSettings | undefined;
   const bridge = new Bridge(host, {
     now: Date.now,
-    settings: () => (settings ??= readSettings(host.platform.warn)),
+    settings: () => untilSettingsChange('bridge', () => readSettings(host.platform.warn)),
     async credentials(service) {
       const stored = await secrets.get(secretNameOf(service));
       return stored ? z.record(z.string(), z.string()).parse(JSON.parse(stored)) : undefined;
@@ -41,11 +40,7 @@ export function openBridge(host: Host, secrets: vscode.SecretStorage): { bridge:
   void bridge.sync();
   const watching = vscode.Disposable.from(
     secrets.onDidChange(() => bridge.sync()),
-    vscode.workspace.onDidChangeConfiguration((event) => {
-      if (!event.affectsConfiguration('offshoot')) return;
-      settings = undefined;
-      void bridge.sync();
-    }),
+    vscode.workspace.onDidChangeConfiguration((event) => event.affectsConfiguration('offshoot') && bridge.sync()),
   );
   return { bridge, watching };
 }

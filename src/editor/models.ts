@@ -15,6 +15,7 @@ import { untilAborted } from '../session/abort.ts';
 import { missingModel, sendToEditor } from './editor-model.ts';
 import type { ApiKey } from './key.ts';
 import { plain } from './platform.ts';
+import { forgetSettings, untilSettingsChange } from './settings-cache.ts';
 
 /** How long starting up waits for the editor's providers. One that answers later still counts. */
 const FIRST_LOOK_MS = 3000;
@@ -23,7 +24,7 @@ const EDITOR_OUTPUT_TOKENS = 32_000;
 const EDITOR_LISTING = 'models:editor';
 
 const section = (): vscode.WorkspaceConfiguration => vscode.workspace.getConfiguration('offshoot');
-const baseUrl = (): string => String(section().get('baseUrl') ?? '');
+const baseUrl = (): string => untilSettingsChange('baseUrl', () => String(section().get('baseUrl') ?? ''));
 
 function chosenModel(): string {
   const name = section().inspect('model')?.globalValue;
@@ -125,6 +126,7 @@ export class Models implements vscode.Disposable {
 
   #apply(): void {
     useListings([...this.ofEndpoint, ...this.memory.get(EDITOR_LISTING, [])]);
+    forgetSettings();
     this.#changed.fire();
   }
 

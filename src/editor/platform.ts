@@ -15,6 +15,7 @@ import { uriOf } from './documents.ts';
 import { glance } from './glance.ts';
 import { askInput } from './mcp-commands.ts';
 import type { Models } from './models.ts';
+import { untilSettingsChange } from './settings-cache.ts';
 
 /** Below this, the prompt and the tools leave no room for a conversation. */
 const MIN_COMPACT_TOKENS = 10_000;
@@ -42,14 +43,14 @@ export function editorPlatform(context: vscode.ExtensionContext, { models, langu
         uri.scheme === 'file' ? realPath(uri.fsPath) : [],
       ),
     ready: models.ready,
-    settings: () => readSettings(models, warn),
+    settings: () => untilSettingsChange('offshoot', () => readSettings(models, warn)),
     guardedSetting(name, folder) {
       const set = vscode.workspace.getConfiguration('offshoot', uriOf(folder)).inspect(name);
       const here = set?.workspaceFolderValue ?? set?.workspaceValue;
       const value = here ?? set?.globalValue;
       return typeof value === 'string' && value.trim() ? { value, byRepository: here !== undefined } : undefined;
     },
-    permissionSettings,
+    permissionSettings: (folder) => untilSettingsChange(`permissions ${folder}`, () => permissionSettings(folder)),
     async saveAllowRules(rules) {
       const section = vscode.workspace.getConfiguration('offshoot.permissions');
       const saved = [section.inspect('allow')?.globalValue ?? []].flat();

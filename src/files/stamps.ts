@@ -3,6 +3,8 @@ import { codeOf } from '../agent/refusal.ts';
 
 /** File times advance in ticks, so a file this fresh could change again and keep its stamp. */
 const TICK_MS = 20;
+/** On a disk that keeps only whole seconds. */
+const SLOW_TICK_MS = 2000;
 
 type Load<T> = (dependOn: (path: string) => void) => Promise<T>;
 
@@ -28,11 +30,13 @@ export class StampCache<T> {
   }
 }
 
-function stampOf(path: string): unknown {
+/** Equal for a path at two times only if it has not changed between them. */
+export function stampOf(path: string): unknown {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) return undefined;
-    if (Math.abs(Date.now() - stats.ctimeMs) < TICK_MS) return Symbol('too fresh to compare');
+    const tick = stats.ctimeMs % 1000 === 0 ? SLOW_TICK_MS : TICK_MS;
+    if (Math.abs(Date.now() - stats.ctimeMs) < tick) return Symbol('too fresh to compare');
     return `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
   } catch (error) {
     return codeOf(error);

@@ -1,10 +1,9 @@
 import { devNull } from 'node:os';
 import { delimiter, isAbsolute } from 'node:path';
-import { setImmediate as nextTick } from 'node:timers/promises';
-import { simpleGit } from 'simple-git';
 import { Refusal } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
 import { type FilterGuard, filterGuard, LIST_FILTERS, needsFilterGuard } from './filters.ts';
+import { launch } from './launch.ts';
 import { findGit } from './program.ts';
 
 /** A checkout with its git directory named outright, so that nothing inside the checkout can redirect git. */
@@ -69,12 +68,8 @@ const FIXED_ENV = {
 const INHERITED =
   /^(PATH|PATHEXT|HOME\w*|USER\w*|XDG_\w+|TE?MP\w*|SYSTEM\w+|\w*APPDATA|PROGRAM\w+|COMSPEC|SSH_AUTH_SOCK|\w+_PROXY|SSL_CERT_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/i;
 
-const EXIT_GRACE_MS = 200;
-
 let binary: string | undefined;
 let inherited: Record<string, string | undefined> | undefined;
-/** Starting a process blocks the host for some milliseconds, so each has a turn of the event loop to itself. */
-let turn: Promise<void> = Promise.resolve();
 
 /** A worktree's checkout is described anew for each piece of work, so this saves a process but is never stale. */
 const guards = new WeakMap<Checkout, Promise<FilterGuard>>();
@@ -99,7 +94,6 @@ function guardFor(checkout: Checkout): Promise<FilterGuard> | undefined {
   return guards.get(checkout);
 }
 
-/** The only place that starts git. */
 async function start(
   checkout: Checkout,
   args: string[],
@@ -119,32 +113,8 @@ async function start(
     ...(options.indexFile && { GIT_INDEX_FILE: options.indexFile }),
   };
   const config = { ...CONFIG, ...options.config };
-  turn = turn.then(() => nextTick());
-  await turn;
-  let outcome = { stdout: Buffer.alloc(0), stderr: '', exitCode: -1 };
-  await simpleGit({
-    binary,
-    // No shell reads its path, which may hold brackets or accents.
-    unsafe: { allowUnsafeCustomBinary: true },
-    baseDir: checkout.root,
-    abort: options.signal,
-    config: Object.entries(config).map((entry) => entry.join('=')),
-    allowConfig: [...Object.keys(config), ...(guard?.keys ?? [])].map((key) => key.toLowerCase()),
-    allowEnvironment: Object.keys(env),
-    // A filter that git started can hold its pipes open after git itself has been stopped.
-    completion: { onClose: true, onExit: options.signal ? EXIT_GRACE_MS : false },
-    // An empty Buffer, unlike an empty string, still makes simple-git close stdin.
-    input: () => Buffer.from(options.input ?? ''),
-    // The exit code decides, below: simple-git would call a silent failure a success.
-    errors(_error, { stdOut, stdErr, exitCode }) {
-      outcome = { stdout: Buffer.concat(stdOut), stderr: Buffer.concat(stdErr).toString(), exitCode };
-      return undefined;
-    },
-  })
-    .env(env)
-    // simple-git sleeps 50 ms after a command that printed nothing. An empty chunk counts as output.
-    .outputHandler((_command, _stdout, stderr) => process.nextTick(() => stderr.emit('data', Buffer.alloc(0))))
-    .raw(args);
+  const command = { binary, cwd: checkout.root, args, config, env, envConfig: guard?.keys ?? [], input: options.input };
+  const outcome = await launch(command, options.signal);
   if (outcome.exitCode === 0 || options.accept?.(outcome.exitCode)) return outcome;
   throw classify(args, outcome.stderr);
 }

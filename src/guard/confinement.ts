@@ -10,7 +10,7 @@ import type { GuardParts, Post } from './post.ts';
 
 /** Works out what the commands of one post may touch. */
 export function confiner({ platform, rulebook }: GuardParts, post: Post): () => Promise<Confinement> {
-  const { storageDir, home, ripgrep } = platform;
+  const { storageDir, home } = platform;
   const { site, copy, scratchDir, signal, readOnly = false } = post;
   const common = { storageDir, home, scratchDir, outputDir: site.outputDir, readOnly };
   let last: { key: string; guarded: Guarded } | undefined;
@@ -28,7 +28,7 @@ export function confiner({ platform, rulebook }: GuardParts, post: Post): () => 
         const copied =
           copy && isInside(copy.origin.root, project) && join(copy.worktree.root, relative(copy.origin.root, project));
         const root = copied && statIfPresent(copied)?.isDirectory() ? copied : project;
-        return guardedPaths(rules, { root, project, home, ripgrep, signal });
+        return guardedPaths(rules, { root, project, home, signal });
       }),
     );
     const every = (kind: keyof Guarded): string[] => [...new Set(all.flatMap((each) => each[kind]))];

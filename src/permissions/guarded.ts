@@ -1,20 +1,16 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { readdir } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { codeOf, Refusal } from '../agent/refusal.ts';
 import { isInside } from '../files/paths.ts';
+import { findNamed } from './name-search.ts';
 import { type Anchors, destinationOf, type PathPattern, patternsOf } from './path-patterns.ts';
 import { type Access, pathJudge } from './paths.ts';
 import { type Rule, type Rules, rulesFor } from './rules.ts';
-import { DEPENDENCY_FOLDERS, SECRET_NAMES } from './secrets.ts';
+import { SECRET_NAMES } from './secrets.ts';
 
 export interface GuardScope extends Anchors {
   /** The project, or a worktree copy of it. Both are real paths. */
   root: string;
-  ripgrep: string;
   signal: AbortSignal;
 }
 
@@ -26,12 +22,11 @@ export interface Guarded {
 
 /** How far `**` is followed outside the project, where it could mean the whole disk. */
 const OUTSIDE_DEPTH = 3;
-const TIMEOUT_MS = 30_000;
 const BATCH = 200;
 
 /** What the sandbox must keep from commands. For a worktree, that includes the files of the project itself. */
 export async function guardedPaths(all: Rules, scope: GuardScope): Promise<Guarded> {
-  const { root, project } = scope;
+  const { root, project, signal } = scope;
   // A rule that was not understood makes commands ask instead. A bare one means the project, not the whole disk.
   const concrete = (list: Rule[]): Rule[] =>
     list
@@ -46,19 +41,19 @@ export async function guardedPaths(all: Rules, scope: GuardScope): Promise<Guard
   const outside = patterns.filter(
     ({ path, rule }) => !isInside(project, path) && /^([/~]|\.\.|\w:)/.test(rule.pattern ?? ''),
   );
-  const globs = [...SECRET_NAMES.map((name) => `**/${name}`), ...around.flatMap((each) => roughGlobs(each, project))];
+  const names = around.flatMap((each) => roughNames(each, project));
 
   const found = await Promise.all([
     trees,
     trees.flatMap((tree) => inside.map(({ path }) => join(tree, relative(project, path)))),
     outside.map(({ path }) => path),
-    ...trees.map((tree) => listFiles(tree, globs, [], scope)),
-    ...trees.map(linksIn),
+    ...trees.map((tree) => findNamed(tree, { files: [...SECRET_NAMES, ...names], folders: names }, signal)),
     ...outside.map((pattern) => {
       const { path, glob } = pattern;
       if (!glob || !existsSync(join(path, sep))) return [];
       const depth = glob.split('/').length - 1 + (glob.includes('**') ? OUTSIDE_DEPTH - 1 : 0);
-      return listFiles(path, roughGlobs(pattern, path), ['--one-file-system', `--max-depth=${depth}`], scope);
+      const wanted = roughNames(pattern, path);
+      return findNamed(path, { files: wanted, folders: wanted, depth }, signal);
     }),
   ]);
   const candidates = [...new Set(found.flat())];
@@ -76,49 +71,11 @@ export async function guardedPaths(all: Rules, scope: GuardScope): Promise<Guard
   return { unreadable: await guard('read'), unwritable: [...(await guard('write')), ...unmade] };
 }
 
-/** Globs that find at least what the pattern covers. They only spare work: the judge has the last word. */
-function roughGlobs({ path, glob }: PathPattern, top: string): string[] {
+/** A name that finds at least what the pattern covers. It only spares work: the judge has the last word. */
+function roughNames({ path, glob }: PathPattern, top: string): string[] {
   const segments = [...(isInside(top, path) ? relative(top, path).split(sep) : []), ...(glob?.split('/') ?? [])];
   const name = segments.map((each) => each.replace(/(\[.*\]|[^\w.-])+/g, '*')).findLast((each) => /\w/.test(each));
-  if (name) return [`**/${name}`, `**/${name}/**`];
-  return segments.some(Boolean) ? ['*'] : [];
-}
-
-/** ripgrep lists no links, and a `.env` at the top of a project is often one. */
-async function linksIn(folder: string): Promise<string[]> {
-  const entries = await readdir(folder, { withFileTypes: true });
-  return entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => join(folder, name));
-}
-
-async function listFiles(folder: string, globs: string[], options: string[], scope: GuardScope): Promise<string[]> {
-  const skipped = ['.git', ...DEPENDENCY_FOLDERS].map((name) => `!${name}`);
-  const filters = [...new Set(globs), ...skipped].map((glob) => `--iglob=${glob}`);
-  const child = spawn(
-    scope.ripgrep,
-    ['--files', '--no-config', '--no-ignore', '--hidden', '--null', ...options, ...filters],
-    {
-      cwd: folder,
-      stdio: ['ignore', 'pipe', 'ignore'],
-      signal: scope.signal,
-      timeout: TIMEOUT_MS,
-      windowsHide: true,
-    },
-  );
-  const files: string[] = [];
-  let pending = '';
-  child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
-    const names = (pending + chunk).split('\0');
-    pending = names.pop() ?? '';
-    for (const name of names) files.push(join(folder, name));
-  });
-  // Exit code 2 means that some folder could not be listed, which a command could not do either.
-  const [exitCode] = await once(child, 'close').catch((error: unknown) => {
-    if (codeOf(error) !== 'ENOENT') throw error;
-    throw new Refusal('ripgrep was not found, so the files that commands must not reach cannot be listed.');
-  });
-  if (exitCode === null)
-    throw new Refusal(`Looking for protected files in ${folder} took more than ${TIMEOUT_MS / 1000} s.`);
-  return files;
+  return name ? [name] : segments.some(Boolean) ? ['*'] : [];
 }
 
 /** For each guarded candidate, the outermost folder that is guarded whole, going no higher than `trees`. */

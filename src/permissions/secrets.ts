@@ -32,8 +32,8 @@ const PATTERNS = KINDS.flatMap((kind) =>
   kind.names.split(' ').map((name) => ({ ...kind, name, pieces: wildcard(name), hasFolder: name.includes('/') })),
 );
 
-/** Globs that every likely secret's path ends in. */
-export const SECRET_NAMES = PATTERNS.map(({ name }) => name);
+/** Every likely secret has a name that fits one of these. */
+export const SECRET_NAMES = PATTERNS.map(({ name }) => name.replace(/.*\//, ''));
 
 const PLACEHOLDER =
   /(^|[._-])(example|sample|template|tmpl|tpl|dist|defaults|schema)([._-]|$)|^\.env\..*\b([cm]?[jt]s|md)$/;

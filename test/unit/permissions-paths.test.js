@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import { symlinkSync } from 'node:fs';
+import { rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { rgPath } from '@vscode/ripgrep';
+import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { guardedPaths } from '../../src/permissions/guarded.ts';
 import { parseRules } from '../../src/permissions/parse.ts';
@@ -141,7 +141,6 @@ describe('paths for the sandbox', () => {
   const scope = {
     project: join(all, 'p'),
     home: join(all, 'h'),
-    ripgrep: rgPath,
     signal: new AbortController().signal,
   };
   put(scope.project, {
@@ -182,9 +181,19 @@ describe('paths for the sandbox', () => {
     });
   }
 
-  it('refuses without ripgrep', () =>
-    assert.rejects(
-      guardedPaths(rulesOf({}), { ...scope, root: scope.project, ripgrep: join(all, 'none') }),
-      /ripgrep was not found/,
-    ));
+  it('follows secrets as they come and go between searches, links in subfolders included', async () => {
+    const project = scratch();
+    const search = async () => {
+      // Past the tick in which a folder is listed afresh anyway.
+      await sleep(50);
+      return (await guardedPaths(rulesOf({}), { ...scope, project, root: project })).unreadable;
+    };
+    put(project, { 'a/b/c.txt': '', 'a/b/ca.pem': '', 'd/.ENV': '' });
+    assert.deepEqual(await search(), [join(project, 'd/.ENV')]);
+    put(project, { 'a/b/ca.pem': KEY, 'a/b/new/.aws/credentials': '' });
+    rmSync(join(project, 'd/.ENV'));
+    symlinkSync(join(all, 'h/values'), join(project, 'a/.env'));
+    const expected = [join(all, 'h/values'), join(project, 'a/b/ca.pem'), join(project, 'a/b/new/.aws/credentials')];
+    assert.deepEqual(await search(), expected.sort());
+  });
 });
