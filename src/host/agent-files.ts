@@ -1,3 +1,6 @@
+import { lstat } from 'node:fs/promises';
+import { codeOf } from '../agent/refusal.ts';
+import { agentDirectories } from '../context-engine/agent-files/discovery.ts';
 import type { AgentProblem } from '../context-engine/agent-files/index.ts';
 import type { Agents } from '../context-engine/agents.ts';
 import { Listeners } from '../session/listeners.ts';
@@ -20,12 +23,17 @@ export class AgentFiles {
   /** Loads run one at a time, so that an older one never lands after a newer. */
   reload(): Promise<void> {
     const load = async (): Promise<void> => {
-      const { agentDirectories, loadAgentFiles } = await import('../context-engine/agent-files/index.ts');
       const places = { folders: this.platform.folders(), home: this.platform.home };
-      const [loaded, directories] = await Promise.all([
-        loadAgentFiles(places, this.platform.store.encodingOf),
-        agentDirectories(places),
-      ]);
+      const directories = await agentDirectories(places);
+      const found = await Promise.all(
+        directories.map((path) => lstat(path).then(Boolean, (error) => codeOf(error) !== 'ENOENT')),
+      );
+      // The parser is slow to load, and many windows have nothing for it.
+      const parser = found.includes(true) ? await import('../context-engine/agent-files/index.ts') : undefined;
+      const loaded = (await parser?.loadAgentFiles(places, this.platform.store.encodingOf)) ?? {
+        agents: [],
+        problems: [],
+      };
       this.agents.replaceFiles(loaded.agents);
       [this.problems, this.directories] = [loaded.problems, directories];
       this.listeners.notify();

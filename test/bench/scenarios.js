@@ -177,18 +177,14 @@ describe('commands', () => {
 
   measure('8 subagents run a command on the whole tree', () => fanOut(rig, { ...listing, count: 8 }), { first: true });
 
-  measure(
-    'A turn of the main agent',
-    (sample) => {
-      const round = (i) => [
-        call('Read', { file_path: fileAt(i) }),
-        call('Grep', { pattern: source(i).slice(19, 59) }),
-        call('Edit', { file_path: fileAt(i), old_string: `v${sample} =`, new_string: `w${sample} =` }),
-      ];
-      return turns(rig, Array.from({ length: ROUNDS }, (_, i) => round(i)).flat());
-    },
-    quick,
-  );
+  measure('A turn of the main agent', (sample) => {
+    const round = (i) => [
+      call('Read', { file_path: fileAt(i) }),
+      call('Grep', { pattern: source(i).slice(19, 59) }),
+      call('Edit', { file_path: fileAt(i), old_string: `v${sample} =`, new_string: `w${sample} =` }),
+    ];
+    return turns(rig, Array.from({ length: ROUNDS }, (_, i) => round(i)).flat());
+  });
 
   measure(
     'A Bash turn',

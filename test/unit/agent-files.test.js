@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { agentDirectories, loadAgentFiles } from '../../src/context-engine/agent-files/index.ts';
+import { agentDirectories } from '../../src/context-engine/agent-files/discovery.ts';
+import { loadAgentFiles } from '../../src/context-engine/agent-files/index.ts';
 import { NO_MCP } from '../../src/context-engine/mcp-scope.ts';
 
 const agentText = (name, more = '') => `---\nname: ${name}\ndescription: Helps.\n${more}---\nBe brief.\n`;

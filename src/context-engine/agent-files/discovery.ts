@@ -51,6 +51,11 @@ const MAX_DEPTH = 10;
 
 const MARKDOWN = /\.md$/i;
 
+/** Every directory that may hold agent files, whether it exists or not, in order of precedence. */
+export async function agentDirectories(places: AgentPlaces): Promise<string[]> {
+  return (await findSources(places)).map((source) => source.directory);
+}
+
 /** In order of precedence. */
 export async function findSources({ folders, home }: AgentPlaces): Promise<Source[]> {
   const levels = folders.flatMap((folder) => upToRepositoryRoot(resolve(folder)));

@@ -14,11 +14,6 @@ type EncodingOf = (file: string) => Promise<string>;
 const MAX_FILE_BYTES = 1024 * 1024;
 const PARALLEL_READS = 16;
 
-/** Every directory that may hold agent files, whether it exists or not, in order of precedence. */
-export async function agentDirectories(places: AgentPlaces): Promise<string[]> {
-  return (await findSources(places)).map((source) => source.directory);
-}
-
 /** Agents come in order of precedence, one per name. A fault in a file is a problem, never a rejection. */
 export async function loadAgentFiles(
   places: AgentPlaces,
