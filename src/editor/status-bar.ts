@@ -55,7 +55,8 @@ function statusOf({ approvals, ledger, chats }: Host): Status {
   // The members of a team, and the children of a run, are not for the user to decide on until that has ended.
   const ready = ledger.all().filter((run) => reviewable(run) && !ledger.lineOf(run.id).some(isActive));
   const isWorking = running > 0 || !!chats.current.transcript.runningIn;
-  const icon = isWorking ? 'loading~spin' : ready.length > 0 ? 'diff-multiple' : 'comment-discussion';
+  // Not a spinner: without a GPU, one that is always in view takes a third of a core.
+  const icon = isWorking ? 'pulse' : ready.length > 0 ? 'diff-multiple' : 'comment-discussion';
   const words = [
     ...(isWorking ? [running > 0 ? t('{0} running', running) : t('Working')] : []),
     ...(ready.length > 0 ? [t('{0} to review', ready.length)] : []),

@@ -14,10 +14,10 @@ let launcher: Launcher | undefined;
 /** Each process that the host starts has a turn of the event loop to itself. */
 let turn: Promise<void> = Promise.resolve();
 
-/** Names the launcher's bundle. With none, the one that runs ends once it is idle. */
+/** Names the launcher's bundle. With none, the one that runs ends once its commands have. */
 export function useLauncher(path: string | undefined): void {
+  if (path !== script) launcher?.retire();
   script = path;
-  launcher?.retire();
 }
 
 export async function launch(command: Command, signal: AbortSignal | undefined): Promise<Outcome> {

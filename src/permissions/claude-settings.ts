@@ -1,9 +1,10 @@
-import type { Stats } from 'node:fs';
-import { readFile, stat } from 'node:fs/promises';
+import { statSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { codeOf, messageOf } from '../agent/refusal.ts';
 import { upToRepositoryRoot } from '../files/paths.ts';
+import { stampOf } from '../files/stamps.ts';
 import { decodeFile } from '../files/text.ts';
 import { askInstead, type ParsedRules, parseRules, type RuleOrigin } from './parse.ts';
 import { joinRules, type Rules, TOOLS, VERDICTS } from './rules.ts';
@@ -17,7 +18,7 @@ export interface ClaudeRules {
 }
 
 const MAX_BYTES = 2 ** 20;
-const cache = new Map<string, { stamp: string; parsed: ParsedRules }>();
+const cache = new Map<string, { stamp: unknown; parsed: ParsedRules }>();
 
 /** Cheap enough to call before every decision: a file is read again only when it has changed. */
 export async function readClaudeRules(folders: string[], home: string): Promise<ClaudeRules> {
@@ -39,24 +40,21 @@ export async function readClaudeRules(folders: string[], home: string): Promise<
   };
 }
 
-/** Outside a repository, the folder alone. */
 async function load(origin: RuleOrigin): Promise<ParsedRules> {
   try {
-    const stats = await stat(origin.source);
+    const stamp = stampOf(origin.source);
+    const stats = stamp === undefined ? undefined : statSync(origin.source);
+    if (!stats) return { rules: joinRules(), problems: [] };
     if (!stats.isFile() || stats.size > MAX_BYTES) return unreadable(origin, 'it is not a file of at most 1 MB');
     const known = cache.get(origin.source);
-    if (known?.stamp === stampOf(stats)) return known.parsed;
+    if (known && known.stamp === stamp) return known.parsed;
     const parsed = parseSettings(await decodeFile(await readFile(origin.source), 'utf8'), origin);
-    cache.set(origin.source, { stamp: stampOf(stats), parsed });
+    cache.set(origin.source, { stamp, parsed });
     return parsed;
   } catch (error) {
     const isAbsent = ['ENOENT', 'ENOTDIR'].includes(codeOf(error) ?? '');
     return isAbsent ? { rules: joinRules(), problems: [] } : unreadable(origin, messageOf(error));
   }
-}
-
-function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
-  return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
 }
 
 /** `deny` is what could still be made out. */

@@ -5,9 +5,7 @@ import { t } from '../agent/l10n.ts';
 const PAGE_LINES = 1000;
 
 export function Icon({ name }: { name: string }): VNode {
-  return (
-    <span class={`codicon codicon-${name}${name === 'loading' ? ' codicon-modifier-spin' : ''}`} aria-hidden="true" />
-  );
+  return <span class={`codicon codicon-${name}`} aria-hidden="true" />;
 }
 
 /** `hint` is its tooltip, where that says more than its name. */

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import childProcess, { spawnSync } from 'node:child_process';
 import { mock } from 'node:test';
 import fc from 'fast-check';
+import { useLauncher } from '../../src/git/launch.ts';
 import { mergeBytes } from '../../src/git/merge.ts';
 import { scrubbedEnv } from '../rig/environment.js';
 import { put, scratch } from '../rig/repository.js';
@@ -34,6 +35,7 @@ describe('many merges at once', () => {
       const { status, stdout } = spawnSync('git', args, { cwd, env: scrubbedEnv(cwd) });
       return status === 0 ? stdout : undefined;
     });
+    useLauncher(undefined);
     const spawn = mock.method(childProcess.ChildProcess.prototype, 'spawn');
     assert.deepEqual(await Promise.all(all.map(mergeBytes)).finally(() => spawn.mock.restore()), expected);
     assert.deepEqual([spawn.mock.callCount(), expected.filter((each) => !each).length > CASES / 50], [5, true]);

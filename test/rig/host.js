@@ -1,12 +1,15 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { useLauncher } from '../../src/git/launch.ts';
 import { createApi } from '../../src/host/api.ts';
 import { createHost } from '../../src/host/host.ts';
 import { applyToView, emptyView } from '../../src/session/view.ts';
 import { startStandIn } from '../stand-in/index.js';
 import { diskPlatform } from './platform.js';
 import { git, makeRepository, scratchStorage } from './repository.js';
+
+export const LAUNCHER = join(import.meta.dirname, '../../dist/launcher.cjs');
 
 const open = [];
 
@@ -32,6 +35,7 @@ export async function openHost({
   manual,
   ...rest
 }) {
+  useLauncher(LAUNCHER);
   const model = await startStandIn({ script, gateway });
   const options = {
     storageDir: scratchStorage(),

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { readClaudeRules } from '../../src/permissions/claude-settings.ts';
 import { judgeAgent, judgeHost, judgeMcp, judgeTool } from '../../src/permissions/names.ts';
 import { parseRules } from '../../src/permissions/parse.ts';
@@ -128,6 +129,8 @@ describe("Claude's settings files", () => {
     const home = scratch();
     const rule = async () => (await readClaudeRules([], home)).trusted.deny[0];
     put(home, { '.claude/settings.json': settings({ deny: ['Bash(a)'] }) });
+    // One that is younger than a tick of the disk's clock could change unseen.
+    await sleep(50);
     assert.equal(await rule(), await rule());
     put(home, { '.claude/settings.json': settings({ deny: ['Bash(bb)'] }) });
     assert.equal((await rule()).text, 'Bash(bb)');
