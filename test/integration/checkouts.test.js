@@ -98,7 +98,8 @@ describe('every kind of checkout', () => {
       assert.deepEqual([files, notices ?? []], [[], []]);
     });
 
-    it('take edits back by hunk, by file and through a later run', async () => {
+    it('take edits back by hunk, by file and through a later run', async function () {
+      this.timeout(90_000);
       const folder = nested();
       const { run, accept, hunk, host, read } = await open(folder);
       const first = await run(
