@@ -1,6 +1,7 @@
-// Usage: npm run bench [-- SIZES [REPEATS]], such as `-- 200,20000 5`.
+// Usage: npm run bench [-- SIZES [REPEATS [REPOSITORY]]], such as `-- 200,20000 5`.
+// The files of a REPOSITORY's HEAD are added to the generated ones.
 import { cpSync, existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { put, scratch } from '../test/rig/repository.js';
 import { main, Problem } from './programs.js';
 import { build, ROOT, setUp } from './project.js';
@@ -39,6 +40,7 @@ await main(async () => {
   const repeats = Number(process.argv[3] ?? 5);
   if (!sizes.every((size) => size >= 50) || !(repeats >= 1))
     throw new Problem('Give sizes of 50 files or more, and a number of repeats: npm run bench -- 200,20000 5');
+  const repository = process.argv[4] && resolve(process.argv[4]);
   await setUp();
   await build();
   const desktop = await chooseEditor();
@@ -46,7 +48,7 @@ await main(async () => {
   const figures = [];
   for (const size of sizes) {
     for (const grep of GROUPS) {
-      const extensionPath = copyOfExtension({ size, repeats });
+      const extensionPath = copyOfExtension({ size, repeats, repository });
       const specs = [join(ROOT, 'test/bench/scenarios.js')];
       if ((await runEditorSuite({ specs, grep, desktop, extensionPath })).failed > 0) process.exitCode = 1;
       const file = join(extensionPath, 'figures.json');

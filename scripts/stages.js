@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { scrubbedEnv } from '../test/rig/environment.js';
@@ -12,7 +12,6 @@ import { build, pack, ROOT, tool } from './project.js';
 import { qmdEnvironment } from './qmd.js';
 
 const MAX_JOBS = 4;
-const MAX_EDITORS = 2;
 const SLOW_TIMEOUT_MS = 180_000;
 
 /** A stage cannot run because this machine has no editor or browser, and none could be fetched. */
@@ -57,9 +56,8 @@ async function check(command) {
   return { passed: 1, failed: 0 };
 }
 
-/** With `atEnd`, the report is printed whole once it is over, so that those of two runs do not mix. */
-async function mocha(specs, { grep, env, timeoutMs, jobs, atEnd }) {
-  const [counts, report] = ['counts.json', 'report.txt'].map((name) => join(scratch(), name));
+async function mocha(specs, { grep, env, timeoutMs, jobs }) {
+  const counts = join(scratch(), 'counts.json');
   const command = [
     ...tool('mocha', 'mocha'),
     ...['--reporter', join(ROOT, 'test', 'rig', 'reporter.cjs'), '--reporter-option', `counts=${counts}`, '--exit'],
@@ -69,20 +67,15 @@ async function mocha(specs, { grep, env, timeoutMs, jobs, atEnd }) {
     ...specs,
   ];
   const options = { cwd: ROOT, env: scrubbedEnv(scratch(), { CI: process.env.CI, TERM: process.env.TERM, ...env }) };
-  const output = atEnd ? openSync(report, 'w') : 'inherit';
-  const failure = await run(command, { ...options, stdio: ['ignore', output, output] }).catch((error) => error);
-  if (atEnd) {
-    closeSync(output);
-    process.stdout.write(readFileSync(report));
-  }
+  const failure = await run(command, options).catch((error) => error);
   const result = existsSync(counts) && JSON.parse(readFileSync(counts, 'utf8'));
   if (!result || (failure && result.failed === 0)) throw new Problem('Mocha crashed; see above.');
   return result;
 }
 
 /** The workbench can drop a click or cancel a request while it is busy. Steps build on each other, so all are rerun. */
-async function withSecondTry(attempt, first = attempt()) {
-  const counts = await first;
+async function withSecondTry(attempt) {
+  const counts = await attempt();
   if (counts.failed === 0) return counts;
   console.log('That failed. Running it once more, in a new editor.');
   return attempt();
@@ -113,15 +106,9 @@ export const STAGES = {
     const env = await webEditor().catch(leaveOut);
     await built();
     await pack();
-    const attempt = (spec) => mocha([spec], { grep, env, timeoutMs: SLOW_TIMEOUT_MS, atEnd: true });
-    const [queue, firsts] = [specs.values(), new Map()];
-    const lane = async () => {
-      for (const spec of queue) firsts.set(spec, await attempt(spec));
-    };
-    await Promise.all(Array.from({ length: Math.min(availableParallelism(), MAX_EDITORS) }, lane));
     const total = { passed: 0, failed: 0 };
-    for (const [spec, first] of firsts) {
-      const counts = await withSecondTry(() => attempt(spec), first);
+    for (const spec of specs) {
+      const counts = await withSecondTry(() => mocha([spec], { grep, env, timeoutMs: SLOW_TIMEOUT_MS }));
       total.passed += counts.passed;
       total.failed += counts.failed;
     }

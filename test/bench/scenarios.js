@@ -15,7 +15,7 @@ import { gate, until } from '../rig/script.js';
 import { call } from '../stand-in/index.js';
 
 const extension = vscode.extensions.getExtension('offshoot.offshoot');
-const { size, repeats } = JSON.parse(readFileSync(join(extension.extensionPath, 'bench.json'), 'utf8'));
+const { size, repeats, repository } = JSON.parse(readFileSync(join(extension.extensionPath, 'bench.json'), 'utf8'));
 /** Between samples, as a user would leave: spare workers and worktrees are made then. */
 const PAUSE_MS = 4000;
 /** Calls of each tool in one conversation, as the peers' harness makes. */
@@ -79,6 +79,10 @@ before(async function () {
   const root = vscode.workspace.workspaceFolders[0].uri.fsPath;
   put(root, { '.gitignore': 'node_modules/\n.env\n' });
   for (let i = 0; i < size; i++) put(root, { [fileAt(i)]: source(i) });
+  if (repository) {
+    git(root, 'fetch', '--depth=1', repository, 'HEAD');
+    git(root, 'read-tree', '--prefix=real/', '-u', 'FETCH_HEAD');
+  }
   // Git reads a file again for as long as it is as new as the index.
   await sleep(1000);
   git(root, 'add', '-A');
@@ -202,6 +206,24 @@ describe('commands', () => {
   );
 
   measure(
+    'A 5 MB file',
+    async (i) => {
+      const file_path = 'large.ts';
+      const text = `// start\n${Array.from({ length: 1200 }, (_, at) => source(at)).join('')}// sample ${i}\n`;
+      put(rig.root, { [file_path]: text });
+      const edit = (old_string) => call('Edit', { file_path, old_string, new_string: `${old_string}, changed` });
+      const { Read, Edit } = await turns(rig, [call('Read', { file_path }), edit('// start')]);
+      rig.calls(edit(`// sample ${i}`));
+      const { id } = await rig.api.spawnSubagent({ task: 'Go' });
+      put(rig.root, { [file_path]: `mine\n${text}` });
+      const accept = async () => assert.deepEqual((await rig.api.accept(id)).applied, [file_path]);
+      const accepting = await timed(accept, 'Longest block of the extension host, in an accept');
+      return { Read, Edit, 'accepting a change to it': accepting };
+    },
+    quick,
+  );
+
+  measure(
     'A review, until its first request',
     async () => {
       const { requests } = rig.model;
@@ -218,6 +240,27 @@ describe('commands', () => {
         'of a file': await untilAsked(vscode.Uri.file(join(rig.root, fileAt(9)))),
         'of changes': await untilAsked({ resourceUri: vscode.Uri.file(rig.root) }),
       };
+    },
+    quick,
+  );
+
+  measure(
+    '500 agent files',
+    async (i) => {
+      const agent = (at) =>
+        `---\nname: a${at}\ndescription: Version ${i} of agent ${at}\ntools: Read\n---\n${source(at)}`;
+      put(
+        rig.root,
+        Object.fromEntries(Array.from({ length: 500 }, (_, at) => [`.claude/agents/a${at}.md`, agent(at)])),
+      );
+      await timed(() => sleep(PAUSE_MS));
+      const { requests } = rig.model;
+      requests.length = 0;
+      rig.model.script = () => 'Done.';
+      const start = performance.now();
+      await rig.api.chat('Go');
+      assert.ok(JSON.stringify(requests[0].body).includes(`Version ${i} of agent 1`));
+      return { 'first request of a new chat': requests[0].at - start };
     },
     quick,
   );

@@ -6,6 +6,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { useLauncher } from '../../src/git/launch.ts';
 import { plainChannel, startBridge } from '../rig/bridge.js';
 import { closeHosts, openHost } from '../rig/host.js';
 import { until } from '../rig/script.js';
@@ -78,4 +79,9 @@ for (let done = 5; done <= RUNS; done += 5) {
 await until(() => rig.host.ledger.all().filter(({ status }) => status === 'completed').length === RUNS);
 console.table(rows);
 await bridge.close();
+await rig.host.close();
+const start = performance.now();
+await rig.reload();
+console.log(`A host starts on this history in ${Math.round(performance.now() - start)} ms.`);
 await closeHosts();
+useLauncher(undefined);

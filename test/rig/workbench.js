@@ -16,6 +16,15 @@ const MENU_DELAY_MS = 300;
 // The settings carry their revision as a colour that is never on screen, so the page shows which it has loaded.
 const REVISION_COLOR = 'debugIcon.stepBackForeground';
 
+/** The tests are bound by the processor, which also does the drawing. */
+const THRIFTY_SETTINGS = {
+  'editor.cursorBlinking': 'solid',
+  'editor.minimap.enabled': false,
+  'js/ts.tsserver.useSyntaxServer': 'never',
+  'workbench.hover.delay': 60_000,
+  'workbench.reduceMotion': 'on',
+};
+
 const literal = (text) => text.replace(/[.*+?^${}()|[\]\\/]/g, '\\$&');
 const revisionColor = (revision) => `#${String(revision).padStart(6, '0')}`;
 
@@ -39,10 +48,11 @@ async function eventually(goal, attempt) {
 export async function openWorkbench({ folder, settings, env, vsix = VSIX, extensions = [], locale }) {
   const home = scratch();
   const profile = scratch();
-  const config = { profile, revision: 0, settings: { ...QUIET_SETTINGS, ...settings } };
+  const config = { profile, revision: 0, settings: { ...QUIET_SETTINGS, ...THRIFTY_SETTINGS, ...settings } };
   save(config);
   for (const path of extensions) cpSync(path, join(profile, 'extensions', basename(path)), { recursive: true });
-  const server = await startCodeServer({ profile, env: scrubbedEnv(home, env), vsix, locale });
+  const cached = { NODE_COMPILE_CACHE: join(CACHE, 'compiled'), ...env };
+  const server = await startCodeServer({ profile, env: scrubbedEnv(home, cached), vsix, locale });
   if (locale) writeLanguagePack(profile, locale);
   const { page, stop } = await openPage(server, server.urlFor(folder));
   try {
