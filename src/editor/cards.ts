@@ -91,7 +91,12 @@ function runParts({ approvals, ledger, conflicts, checks }: Host, run: Run): Par
     notices: run.notices,
     conflict: conflictOf(clashes),
     caution: cautionOf(files),
-    checks: state && { state, detail: checkDetailOf(ledger, run, state), actions: CHECK_ACTIONS[state] },
+    checks: state && {
+      state,
+      label: checkLabelOf(run, state),
+      detail: checkDetailOf(ledger, run, state),
+      actions: CHECK_ACTIONS[state],
+    },
     links: files.length === 0 ? [] : [...(state ? [] : (['runChecks'] as const)), 'openTerminal', 'commitToBranch'],
     files: files.slice(0, MAX_FILES_SHOWN).map(({ path, added, removed }) => ({ path, added, removed })),
     fileCount: files.length,
@@ -113,6 +118,13 @@ function stepOf({ step }: Run): string | undefined {
   const reason = step?.match(/^Retrying: (.*)/s)?.[1];
   if (reason) return t('Retrying: {0}', reason);
   return step === 'Thinking' ? t('Thinking') : step === 'Writing' ? t('Writing') : step;
+}
+
+/** A failure beside other proposals may be theirs. */
+function checkLabelOf({ check }: Run, state: CheckState): string {
+  const label = local.checkLabels()[state];
+  const count = state === 'running' ? 1 : (check?.runs.length ?? 1);
+  return count > 1 ? t('{0}, {1} proposals together', label, count) : label;
 }
 
 function checkDetailOf(ledger: Ledger, { id, check }: Run, state: CheckState): string {

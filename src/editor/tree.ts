@@ -91,7 +91,7 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
   const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
   const open = card.fileCount > 0 ? card.fileCount <= 20 : isActive(card) || card.isTeam;
   const item = new vscode.TreeItem(card.title, card.fileCount > 0 || hasMembers ? (open ? Expanded : Collapsed) : None);
-  const checks = card.checks && local.checkLabels()[card.checks.state];
+  const checks = card.checks?.label;
   const state = card.conflict
     ? t('Conflict')
     : [card.fate ?? (checks ? '' : local.statusLabels()[card.status]), checks].filter(Boolean).join(' · ');

@@ -114,7 +114,8 @@ function readPattern(tool: RuleTool, pattern: string, verdict: RuleVerdict): Rea
   if (pathTool) return pathTool !== tool && verdict === 'allow' ? [] : readPath(pathTool, pattern);
   if (pattern === '*') return [{ tool }];
   if (tool === 'Agent') return pattern.split(',').map((name) => ({ tool, pattern: name.trim() }));
-  if (tool !== 'WebFetch') return [{ tool, pattern }];
+  // A rule that was copied from a page may have no-break spaces, which no command has between its words.
+  if (tool !== 'WebFetch') return [{ tool, pattern: pattern.replace(/\p{Zs}/gu, ' ') }];
   const host = normalHost(/^domain\s*:\s*(\S+)$/.exec(pattern)?.[1] ?? '');
   return host ? [{ tool, pattern: host }] : faulty(tool, 'write it as WebFetch(domain:example.com)');
 }

@@ -6,6 +6,7 @@ import { registersSubmodules } from '../git/submodules.ts';
 import { credentialPaths } from './credentials.ts';
 import { gitConfigsOf, gitDirsIn, hooksFoldersOf } from './git-config.ts';
 import type { Confinement } from './protocol.ts';
+import { pythonsOf, toolchainsIn } from './toolchains.ts';
 
 /** All paths are real paths. */
 export interface PolicyOptions {
@@ -124,20 +125,6 @@ function foldersAbove(paths: string[], root: string): string[] {
   return [...new Set(paths.filter((path) => isInside(root, path)).flatMap(above))].filter(existsSync).sort();
 }
 
-/** The programs on the PATH that are installed in the home folder, with the libraries beside them. */
-function toolchainsIn(home: string): string[] {
-  const onPath = (process.env.PATH ?? '')
-    .split(delimiter)
-    .filter((folder) => isAbsolute(folder) && isInside(home, folder));
-  // `~/bin` and `~/.local/bin` have all sorts of things beside them.
-  const isShared = (folder: string): boolean => [home, join(home, '.local')].includes(dirname(folder));
-  return [
-    ...new Set(
-      onPath.filter((folder) => folder !== home).map((folder) => (isShared(folder) ? folder : dirname(folder))),
-    ),
-  ].filter(existsSync);
-}
-
 function confinementIn(folders: string[], repositories: Repository[], options: PolicyOptions): Confinement {
   const { storageDir, scratchDir, outputDir, home, readOnly, guarded } = options;
   return {
@@ -146,7 +133,7 @@ function confinementIn(folders: string[], repositories: Repository[], options: P
     unwritable: guarded.unwritable,
     unreadable: [...credentialPaths(home), ...DATAGRAM_SOCKETS, dirname(storageDir), ...guarded.unreadable],
     readable: [outputDir, ...(readOnly ? folders : [])],
-    surroundings: [home],
+    surroundings: [home, ...toolchainsIn('/tmp', pythonsOf([...folders, ...repositories.map(({ root }) => root)]))],
     gitConfigs: gitConfigsOf(repositories, home),
   };
 }

@@ -92,7 +92,7 @@ export function RunCard({ card, members = [] }: { card: Card; members?: Card[] }
       {card.checks && (
         <div class={`checks ${card.checks.state}`} title={card.checks.detail}>
           <Icon name={CHECK_ICONS[card.checks.state]} />
-          <span>{local.checkLabels()[card.checks.state]}</span>
+          <span>{card.checks.label}</span>
           {card.checks.actions.map(link)}
         </div>
       )}

@@ -27,7 +27,7 @@ export interface Card {
   /** Names those of its files that run by themselves. */
   caution?: string;
   /** How it did in the checks, with what can be done about that. */
-  checks?: { state: CheckState; detail: string; actions: CardAction[] };
+  checks?: { state: CheckState; label: string; detail: string; actions: CardAction[] };
   /** The first few of the pending files. */
   files: { path: string; added: number; removed: number }[];
   fileCount: number;

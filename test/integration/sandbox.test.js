@@ -1,7 +1,17 @@
 import assert from 'node:assert/strict';
 import { execFile, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { findRepository } from '../../src/git/repository.ts';
 import { addWorktree, worktreeAt } from '../../src/git/worktree.ts';
@@ -70,6 +80,20 @@ const folderOf = (broker) => broker.args.split(' ').at(-1);
 onLinux('the sandbox', () => {
   const sandbox = new Sandbox({ script, env: scrubbedEnv(scratch()) });
   after(() => sandbox.dispose());
+
+  it("finds a project's Python that is installed under /tmp, and no other folder that its pyvenv.cfg names", async () => {
+    const [prefix, other] = ['/tmp/offshoot-python-', '/tmp/offshoot-other-'].map((start) => mkdtempSync(start));
+    try {
+      put(prefix, { 'bin/python3': '', 'lib/os.py': 'library' });
+      put(other, { 'bin/private': '' });
+      const venvs = { '.venv/pyvenv.cfg': `home = ${prefix}/bin\r\n`, 'venv/pyvenv.cfg': `home = ${other}/bin\n` };
+      const folders = makeHome(venvs);
+      for (const agent of [await subagentIn(folders), await mainAgentIn(folders)])
+        assert.equal(await succeeds(agent, `cat ${prefix}/lib/os.py; [ ! -e ${other} ]`), 'library');
+    } finally {
+      for (const folder of [prefix, other]) rmSync(folder, { recursive: true });
+    }
+  });
 
   async function run(agent, command, { askHost = async () => false, ...options } = {}) {
     const { launch, release } = await sandbox.prepare({ confinement: agent.confinement(), askHost });

@@ -33,6 +33,10 @@ describe('rules that are not understood', () => {
     });
   }
 
+  it('takes any kind of space in a command for a space', () => {
+    assert.equal(parse({ deny: ['Bash(git\u00a0push\u3000*)'] }).rules.deny[0].pattern, 'git push *');
+  });
+
   it('leaves rules for other tools alone', () => {
     const deny = ['WebSearch', 'Skill(a *)', 'PowerShell(rm *)', ''];
     assert.deepEqual(parse({ deny }), { rules: { deny: [], ask: [], allow: [] }, problems: [] });

@@ -1,0 +1,30 @@
+import { existsSync } from 'node:fs';
+import { delimiter, dirname, isAbsolute, join } from 'node:path';
+import { isInside, realPath } from '../files/paths.ts';
+import { readFromDisk } from '../files/store.ts';
+
+const MAX_CONFIG_BYTES = 2 ** 16;
+
+/** The folders of programs, from the PATH and from `others`, that lie in `top`, with the libraries beside them. */
+export function toolchainsIn(top: string, others: string[] = []): string[] {
+  const folders = [...(process.env.PATH ?? '').split(delimiter), ...others].filter(
+    (folder) => isAbsolute(folder) && isInside(top, folder) && folder !== top,
+  );
+  // `~/bin` and `~/.local/bin` have all sorts of things beside them.
+  const isShared = (folder: string): boolean => [top, join(top, '.local')].includes(dirname(folder));
+  return [...new Set(folders.map((folder) => (isShared(folder) ? folder : dirname(folder))))].filter(existsSync);
+}
+
+/** Where the Pythons are that the projects' environments were made from. An agent may have written what names them. */
+export function pythonsOf(projects: string[]): string[] {
+  const configs = projects.flatMap((project) => ['.venv', 'venv'].map((name) => join(project, name, 'pyvenv.cfg')));
+  return configs.flatMap((config) => {
+    try {
+      const home = /^home *= *(\/.*)/m.exec(String(readFromDisk(config, MAX_CONFIG_BYTES)?.bytes))?.[1];
+      const folder = home && realPath(home);
+      return folder && existsSync(join(folder, 'python3')) ? folder : [];
+    } catch {
+      return [];
+    }
+  });
+}
