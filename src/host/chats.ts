@@ -83,12 +83,18 @@ export class Chats {
 
   /** A conversation is named by the first thing in it. */
   nameOnce(id: string, title: string): void {
-    if (!this.#entries.get(id)?.title) this.#journal.append({ id, at: Date.now(), title });
+    if (!this.#entries.get(id)?.title) this.#name({ id, at: Date.now(), title });
   }
 
   rename(id: string, title: string): void {
     if (!title.trim()) throw new Refusal(t('A chat needs a name.'));
-    this.#journal.append({ id, at: Date.now(), title: titleOf(title), change: 'renamed' });
+    this.#name({ id, at: Date.now(), title: titleOf(title), change: 'renamed' });
+  }
+
+  #name(entry: ChatEntry): void {
+    this.#journal.append(entry);
+    // Read back at once: if another window erased it first, it would be taken for unwritten.
+    this.#journal.catchUp();
   }
 
   /** Takes it off the list and ends its turn. Its files are the caller's to delete. */
@@ -99,6 +105,7 @@ export class Chats {
     this.#journal.append({ id, at: Date.now(), change: 'deleted' });
     await conversation.close();
     this.#open.delete(id);
+    this.#journal.erase((entry) => entry.id === id && entry.title !== undefined);
   }
 
   /** Another window may have deleted the one that is shown. */

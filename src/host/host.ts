@@ -66,7 +66,7 @@ export function createHost(platform: Platform): Host {
   const ledger = new Ledger(join(storageDir, 'runs.jsonl'), warn);
   const lease = new WindowLease(join(storageDir, 'windows'));
   const receipts = new Receipts(platform, ledger, lease);
-  const proposals = new Proposals(ledger, receipts);
+  const proposals = new Proposals(ledger, receipts, warn);
   const choices = new Choices(join(storageDir, 'choices.jsonl'), warn);
   const approvals = new Approvals();
   const memories = new Memories(platform, agents, new MemoryDirectory({ platform, approvals, choices }));

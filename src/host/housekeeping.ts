@@ -56,7 +56,12 @@ function booksOf(host: Host, storageDir: string): Books {
   const platform = { ...host.platform, storageDir };
   const ledger = new Ledger(join(storageDir, 'runs.jsonl'), platform.warn);
   const lease = new WindowLease(join(storageDir, 'windows'));
-  return { platform, ledger, lease, proposals: new Proposals(ledger, new Receipts(platform, ledger, lease)) };
+  return {
+    platform,
+    ledger,
+    lease,
+    proposals: new Proposals(ledger, new Receipts(platform, ledger, lease), platform.warn),
+  };
 }
 
 function keptOf({ platform, ledger, lease, proposals }: Books, run: Run, placement: Placement): KeptWorktree {

@@ -1,4 +1,14 @@
-import { appendFileSync, closeSync, mkdirSync, openSync, readSync, renameSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import * as z from 'zod';
@@ -89,6 +99,21 @@ export class Journal<Event> {
       [this.#offset, this.#endsInMidLine, this.#unconfirmed.length] = [bytes.length, false, 0];
     } catch {
       // The longer one is still whole.
+    }
+  }
+
+  /** Overwrites the stored events that `isUnwanted` picks with spaces, so that other windows keep their place. */
+  erase(isUnwanted: (event: Event) => boolean): void {
+    this.catchUp();
+    const fd = openSync(this.options.file, 'r+');
+    try {
+      const bytes = readFileSync(fd);
+      for (let start = 0, end = bytes.indexOf(10); end >= 0; start = end + 1, end = bytes.indexOf(10, start)) {
+        const { data } = this.options.schema.safeParse(parseJson(bytes.toString('utf8', start, end)));
+        if (data && isUnwanted(data)) writeSync(fd, ' '.repeat(end - start), start);
+      }
+    } finally {
+      closeSync(fd);
     }
   }
 

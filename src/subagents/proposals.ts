@@ -36,6 +36,7 @@ export class Proposals {
   constructor(
     private readonly ledger: Ledger,
     private readonly receipts: Receipts,
+    private readonly warn: (message: string) => void,
   ) {}
 
   /** Turns what is in a run's worktree into its proposal, or cleans up if that is nothing. Gives notices. */
@@ -165,7 +166,8 @@ export class Proposals {
       if (isActive(run)) throw new Refusal(`"${run.title}" is still running. Wait for it, or stop it first.`);
       await this.receipts.recover(run);
       if (isAllTaken(run)) await this.settle(pendingOf(run), 'accepted');
-      if (pendingProposal(run) || isUncollected(run)) await this.collect(run);
+      const notices = pendingProposal(run) || isUncollected(run) ? await this.collect(run) : [];
+      for (const notice of notices) if (!run.notices.includes(notice)) this.warn(`"${run.title}": ${notice}`);
       return work(run);
     });
     const leave = (): void => void (this.#queues.get(id) === queue && this.#queues.delete(id));

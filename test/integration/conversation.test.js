@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { submit } from '../../src/host/chat.ts';
 import { deleteChat, exportChat, searchChats } from '../../src/host/history.ts';
@@ -297,7 +297,8 @@ describe('the history of chats', () => {
     assert.equal(rig.host.chats.current.id, files.id);
     await deleteChat(rig.host, files.id);
     await rig.reload();
-    assert.deepEqual(await found(''), ['Brewing']);
+    assert.deepEqual([await found(''), rig.options.warnings], [['Brewing'], []]);
+    assert.doesNotMatch(readFileSync(join(rig.options.storageDir, 'chats.jsonl'), 'utf8'), /About files/);
     assert.deepEqual(
       readdirSync(rig.options.storageDir, { recursive: true }).filter((name) => name.includes(files.id)),
       [],

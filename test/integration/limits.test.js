@@ -90,6 +90,14 @@ describe('a file of 1 GB', () => {
     assert.equal(statSync(join(copies, 'made')).size, GIGABYTE);
   });
 
+  it('is told of when it is made in the worktree of a pending proposal', async () => {
+    const rig = await open(parts({ T: [[write('b.txt')], 'Done.'] }));
+    const { id, worktreePath } = await rig.api.spawnSubagent({ task: 'T' });
+    execFileSync('dd', ['if=/dev/null', `of=${worktreePath}/later`, 'bs=1', `seek=${GIGABYTE}`], { stdio: 'ignore' });
+    assert.deepEqual((await rig.api.accept(id)).applied, ['b.txt']);
+    assert.match(rig.options.warnings.join(), /over 100 MB: later\. There is a copy in/);
+  });
+
   it('is not read in order to merge a proposal into it', async () => {
     const rig = await open(parts({ T: [[write('huge')], 'Done.'] }));
     const { id } = await rig.api.spawnSubagent({ task: 'T' });
