@@ -28,6 +28,8 @@ interface Listing {
 
 /** A name comes or goes only with a change to its folder, so the next search lists only the folders that have one. */
 const earlier = new Map<string, Map<string, Listing>>();
+/** Each slice has a turn of the event loop to itself, however many agents search at once. */
+let turn: Promise<void> = Promise.resolve();
 
 /** The files and links under `top` that have one of the names, outside `.git` and dependencies. No link is followed. */
 export async function findNamed(top: string, search: NameSearch, signal: AbortSignal): Promise<string[]> {
@@ -35,15 +37,15 @@ export async function findNamed(top: string, search: NameSearch, signal: AbortSi
   const [before, now] = [earlier.get(key), new Map<string, Listing>()];
   const [isFile, isFolder] = [matcherOf(search.files), matcherOf(search.folders)];
   const device = statIfPresent(join(top, '/'))?.dev;
-  const start = performance.now();
-  let restedAt = start;
+  let restedAt = await rest(signal);
+  let workedMs = 0;
   const queue = [{ path: top, depth: 1, isAll: false }];
   for (const { path, depth, isAll } of queue) {
     if (performance.now() - restedAt > SLICE_MS) {
-      await nextTick(undefined, { signal });
-      restedAt = performance.now();
-      if (restedAt - start > TIMEOUT_MS)
+      workedMs += performance.now() - restedAt;
+      if (workedMs > TIMEOUT_MS)
         throw new Refusal(`Looking for protected files in ${top} took more than ${TIMEOUT_MS / 1000} s.`);
+      restedAt = await rest(signal);
     }
     const stamp = stampOf(path);
     const known = before?.get(path);
@@ -60,6 +62,14 @@ export async function findNamed(top: string, search: NameSearch, signal: AbortSi
   earlier.set(key, now);
   if (earlier.size > MAX_SEARCHES) earlier.delete(earlier.keys().next().value as string);
   return [...now.values()].flatMap(({ found }) => found);
+}
+
+/** Gives the time at which the next slice begins. */
+async function rest(signal: AbortSignal): Promise<number> {
+  turn = turn.then(() => nextTick());
+  await turn;
+  signal.throwIfAborted();
+  return performance.now();
 }
 
 function list(path: string, isWanted: (name: string) => boolean, device: number | undefined): Omit<Listing, 'stamp'> {

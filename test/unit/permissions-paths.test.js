@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { guardedPaths } from '../../src/permissions/guarded.ts';
+import { findNamed } from '../../src/permissions/name-search.ts';
 import { parseRules } from '../../src/permissions/parse.ts';
 import { pathJudge } from '../../src/permissions/paths.ts';
 import { suggestRules } from '../../src/permissions/suggest.ts';
@@ -195,5 +196,16 @@ describe('paths for the sandbox', () => {
     symlinkSync(join(all, 'h/values'), join(project, 'a/.env'));
     const expected = [join(all, 'h/values'), join(project, 'a/b/ca.pem'), join(project, 'a/b/new/.aws/credentials')];
     assert.deepEqual(await search(), expected.sort());
+  });
+
+  it('gives searches that run together a turn of the event loop each', async () => {
+    let turns = 0;
+    let timer = setImmediate(function count() {
+      turns++;
+      timer = setImmediate(count);
+    });
+    const search = () => findNamed(scope.home, { files: ['*.pdf'], folders: [] }, scope.signal).then(() => turns);
+    const endings = await Promise.all(Array.from({ length: 8 }, search)).finally(() => clearImmediate(timer));
+    assert.equal(new Set(endings).size, 8);
   });
 });
