@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { delimiter, dirname, isAbsolute, join } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { isInside, realPath } from '../files/paths.ts';
 import { readFromDisk } from '../files/store.ts';
 
@@ -7,9 +7,9 @@ const MAX_CONFIG_BYTES = 2 ** 16;
 
 /** The folders of programs, from the PATH and from `others`, that lie in `top`, with the libraries beside them. */
 export function toolchainsIn(top: string, others: string[] = []): string[] {
-  const folders = [...(process.env.PATH ?? '').split(delimiter), ...others].filter(
-    (folder) => isAbsolute(folder) && isInside(top, folder) && folder !== top,
-  );
+  const folders = [...(process.env.PATH ?? '').split(delimiter), ...others]
+    .flatMap((folder) => (isAbsolute(folder) ? resolve(folder) : []))
+    .filter((folder) => isInside(top, folder) && folder !== top);
   // `~/bin` and `~/.local/bin` have all sorts of things beside them.
   const isShared = (folder: string): boolean => [top, join(top, '.local')].includes(dirname(folder));
   return [...new Set(folders.map((folder) => (isShared(folder) ? folder : dirname(folder))))].filter(existsSync);
@@ -22,7 +22,8 @@ export function pythonsOf(projects: string[]): string[] {
     try {
       const home = /^home *= *(\/.*)/m.exec(String(readFromDisk(config, MAX_CONFIG_BYTES)?.bytes))?.[1];
       const folder = home && realPath(home);
-      return folder && existsSync(join(folder, 'python3')) ? folder : [];
+      // What is beside it is shown too, so a folder that an agent writes, such as the project's own, must not pass.
+      return folder && basename(folder) === 'bin' && existsSync(join(folder, 'python3')) ? folder : [];
     } catch {
       return [];
     }

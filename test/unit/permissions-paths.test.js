@@ -8,6 +8,7 @@ import { findNamed } from '../../src/permissions/name-search.ts';
 import { parseRules } from '../../src/permissions/parse.ts';
 import { pathJudge } from '../../src/permissions/paths.ts';
 import { suggestRules } from '../../src/permissions/suggest.ts';
+import { pythonsOf, toolchainsIn } from '../../src/sandbox/toolchains.ts';
 import { put, scratch } from '../rig/repository.js';
 
 const top = scratch();
@@ -207,5 +208,20 @@ describe('paths for the sandbox', () => {
     const search = () => findNamed(scope.home, { files: ['*.pdf'], folders: [] }, scope.signal).then(() => turns);
     const endings = await Promise.all(Array.from({ length: 8 }, search)).finally(() => clearImmediate(timer));
     assert.equal(new Set(endings).size, 8);
+  });
+});
+
+describe('toolchains that the sandbox shows', () => {
+  it('are never the folder that holds them, however the PATH spells them', () => {
+    const all = scratch();
+    put(all, { 'bin/a': '', 'tool/bin/b': '' });
+    const spellings = ['/', '/.', '//bin', '/tool/../bin', '/tool/bin/'].map((end) => all + end);
+    assert.deepEqual(toolchainsIn(all, spellings), [join(all, 'bin'), join(all, 'tool')]);
+  });
+
+  it("are not a project's neighbours, when the project calls itself a Python's home", () => {
+    const project = scratch();
+    put(project, { python3: '', '.venv/pyvenv.cfg': `home = ${project}\n` });
+    assert.deepEqual(pythonsOf([project]), []);
   });
 });
