@@ -25,7 +25,7 @@ export async function launch(command: Command, signal: AbortSignal | undefined):
     turn = turn.then(() => nextTick());
     await turn;
   }
-  if (script) launcher ??= new Launcher(script, command.env.PATH);
+  if (script) launcher ??= new Launcher(script);
   if (launcher?.isReady && !signal?.aborted) return launcher.run(command, signal);
   return (await import('./execute.ts')).execute(command, signal);
 }
@@ -37,10 +37,10 @@ class Launcher {
   readonly #idle = setTimeout(() => this.retire(), IDLE_MS).unref();
   #lastId = 0;
 
-  constructor(script: string, PATH: string | undefined) {
+  constructor(script: string) {
     this.#child = fork(script, {
       cwd: tmpdir(),
-      env: { PATH, ELECTRON_RUN_AS_NODE: '1' },
+      env: { ELECTRON_RUN_AS_NODE: '1' },
       execArgv: ['--max-semi-space-size=1'],
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
       serialization: 'advanced',
