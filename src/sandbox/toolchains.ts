@@ -12,7 +12,9 @@ export function toolchainsIn(top: string, others: string[] = []): string[] {
     .filter((folder) => isInside(top, folder) && folder !== top);
   // `~/bin` and `~/.local/bin` have all sorts of things beside them.
   const isShared = (folder: string): boolean => [top, join(top, '.local')].includes(dirname(folder));
-  return [...new Set(folders.map((folder) => (isShared(folder) ? folder : dirname(folder))))].filter(existsSync);
+  const found = [...new Set(folders.map((folder) => (isShared(folder) ? folder : dirname(folder))))].filter(existsSync);
+  // Mounted in the private `/tmp`, a link would show its target under a second name, where no secret is hidden.
+  return top === '/tmp' ? found.filter((folder) => realPath(folder) === folder) : found;
 }
 
 /** Where the Pythons are that the projects' environments were made from. An agent may have written what names them. */

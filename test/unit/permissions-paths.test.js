@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { rmSync, symlinkSync } from 'node:fs';
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
@@ -217,6 +217,22 @@ describe('toolchains that the sandbox shows', () => {
     put(all, { 'bin/a': '', 'tool/bin/b': '' });
     const spellings = ['/', '/.', '//bin', '/tool/../bin', '/tool/bin/'].map((end) => all + end);
     assert.deepEqual(toolchainsIn(all, spellings), [join(all, 'bin'), join(all, 'tool')]);
+  });
+
+  it('are not what a link in /tmp leads to', function () {
+    if (process.platform !== 'linux') this.skip();
+    const all = mkdtempSync('/tmp/offshoot-links-');
+    try {
+      put(all, { 'home/bin/a': '', 'tool/bin/b': '' });
+      symlinkSync(join(all, 'home'), join(all, 'link'));
+      const shown = toolchainsIn('/tmp', [join(all, 'link/bin'), join(all, 'tool/bin')]);
+      assert.deepEqual(
+        shown.filter((path) => path.startsWith(all)),
+        [join(all, 'tool')],
+      );
+    } finally {
+      rmSync(all, { recursive: true });
+    }
   });
 
   it("are not a project's neighbours, when the project calls itself a Python's home", () => {
