@@ -1,12 +1,14 @@
 import assert from 'node:assert/strict';
-import { rmSync, symlinkSync } from 'node:fs';
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { guardedPaths } from '../../src/permissions/guarded.ts';
+import { findNamed } from '../../src/permissions/name-search.ts';
 import { parseRules } from '../../src/permissions/parse.ts';
 import { pathJudge } from '../../src/permissions/paths.ts';
 import { suggestRules } from '../../src/permissions/suggest.ts';
+import { pythonsOf, toolchainsIn } from '../../src/sandbox/toolchains.ts';
 import { put, scratch } from '../rig/repository.js';
 
 const top = scratch();
@@ -195,5 +197,47 @@ describe('paths for the sandbox', () => {
     symlinkSync(join(all, 'h/values'), join(project, 'a/.env'));
     const expected = [join(all, 'h/values'), join(project, 'a/b/ca.pem'), join(project, 'a/b/new/.aws/credentials')];
     assert.deepEqual(await search(), expected.sort());
+  });
+
+  it('gives searches that run together a turn of the event loop each', async () => {
+    let turns = 0;
+    let timer = setImmediate(function count() {
+      turns++;
+      timer = setImmediate(count);
+    });
+    const search = () => findNamed(scope.home, { files: ['*.pdf'], folders: [] }, scope.signal).then(() => turns);
+    const endings = await Promise.all(Array.from({ length: 8 }, search)).finally(() => clearImmediate(timer));
+    assert.equal(new Set(endings).size, 8);
+  });
+});
+
+describe('toolchains that the sandbox shows', () => {
+  it('are never the folder that holds them, however the PATH spells them', () => {
+    const all = scratch();
+    put(all, { 'bin/a': '', 'tool/bin/b': '' });
+    const spellings = ['/', '/.', '//bin', '/tool/../bin', '/tool/bin/'].map((end) => all + end);
+    assert.deepEqual(toolchainsIn(all, spellings), [join(all, 'bin'), join(all, 'tool')]);
+  });
+
+  it('are not what a link in /tmp leads to', function () {
+    if (process.platform !== 'linux') this.skip();
+    const all = mkdtempSync('/tmp/offshoot-links-');
+    try {
+      put(all, { 'home/bin/a': '', 'tool/bin/b': '' });
+      symlinkSync(join(all, 'home'), join(all, 'link'));
+      const shown = toolchainsIn('/tmp', [join(all, 'link/bin'), join(all, 'tool/bin')]);
+      assert.deepEqual(
+        shown.filter((path) => path.startsWith(all)),
+        [join(all, 'tool')],
+      );
+    } finally {
+      rmSync(all, { recursive: true });
+    }
+  });
+
+  it("are not a project's neighbours, when the project calls itself a Python's home", () => {
+    const project = scratch();
+    put(project, { python3: '', '.venv/pyvenv.cfg': `home = ${project}\n` });
+    assert.deepEqual(pythonsOf([project]), []);
   });
 });
