@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { tmpdir } from 'node:os';
-import { setImmediate as nextTick } from 'node:timers/promises';
+import { ownTurn } from '../agent/turns.ts';
 import type { Command, Outcome } from './execute.ts';
 import type { FromLauncher, ToLauncher } from './launcher.ts';
 
@@ -11,8 +11,6 @@ const IDLE_MS = 5 * 60_000;
 
 let script: string | undefined;
 let launcher: Launcher | undefined;
-/** Each process that the host starts has a turn of the event loop to itself. */
-let turn: Promise<void> = Promise.resolve();
 
 /** Names the launcher's bundle. With none, the one that runs ends once its commands have. */
 export function useLauncher(path: string | undefined): void {
@@ -21,10 +19,7 @@ export function useLauncher(path: string | undefined): void {
 }
 
 export async function launch(command: Command, signal: AbortSignal | undefined): Promise<Outcome> {
-  if (!launcher?.isReady) {
-    turn = turn.then(() => nextTick());
-    await turn;
-  }
+  if (!launcher?.isReady) await ownTurn();
   if (script) launcher ??= new Launcher(script);
   if (launcher?.isReady && !signal?.aborted) return launcher.run(command, signal);
   return (await import('./execute.ts')).execute(command, signal);
@@ -34,7 +29,7 @@ class Launcher {
   isReady = false;
   readonly #child: ChildProcess;
   readonly #waiting = new Map<number, (outcome: Outcome) => void>();
-  readonly #idle = setTimeout(() => this.retire(), IDLE_MS).unref();
+  readonly #idle: NodeJS.Timeout;
   #lastId = 0;
 
   constructor(script: string) {
@@ -45,6 +40,7 @@ class Launcher {
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
       serialization: 'advanced',
     });
+    this.#idle = setTimeout(() => this.retire(), IDLE_MS).unref();
     this.#child.on('message', (message: FromLauncher) => {
       if (message === 'ready') this.isReady = true;
       else this.#waiting.get(message.id)?.(message.outcome);

@@ -115,7 +115,7 @@ async function start(
   const config = { ...CONFIG, ...options.config };
   const command = { binary, cwd: checkout.root, args, config, env, envConfig: guard?.keys ?? [], input: options.input };
   const outcome = await launch(command, options.signal);
-  if (outcome.exitCode === 0 || options.accept?.(outcome.exitCode)) return outcome;
+  if (outcome.exitCode === 0 || (outcome.exitCode > 0 && options.accept?.(outcome.exitCode))) return outcome;
   throw classify(args, outcome.stderr);
 }
 

@@ -1,15 +1,16 @@
-import { readdirSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setImmediate as nextTick } from 'node:timers/promises';
 import { codeOf, Refusal } from '../agent/refusal.ts';
+import { ownTurn } from '../agent/turns.ts';
 import { stampOf } from '../files/stamps.ts';
 import { statIfPresent } from '../files/store.ts';
 import { DEPENDENCY_FOLDERS } from './secrets.ts';
 
 const SKIPPED = new Set(['.git', ...DEPENDENCY_FOLDERS]);
-const TIMEOUT_MS = 30_000;
-const SLICE_MS = 10;
-const MAX_SEARCHES = 32;
+const TIMEOUT_MS = 60_000;
+const FOLDERS_AT_ONCE = 32;
+/** Worktrees come and go, and some network drives keep no times for folders. */
+const KEPT_MS = 60_000;
 
 export interface NameSearch {
   /** Names of files, in which `*` stands for any text. Case is ignored. */
@@ -28,55 +29,51 @@ interface Listing {
 
 /** A name comes or goes only with a change to its folder, so the next search lists only the folders that have one. */
 const earlier = new Map<string, Map<string, Listing>>();
-/** Each slice has a turn of the event loop to itself, however many agents search at once. */
-let turn: Promise<void> = Promise.resolve();
+
+function listingsFor(key: string): Map<string, Listing> {
+  const listings = earlier.get(key) ?? new Map<string, Listing>();
+  if (!earlier.has(key)) setTimeout(() => earlier.delete(key), KEPT_MS).unref();
+  earlier.set(key, listings);
+  return listings;
+}
 
 /** The files and links under `top` that have one of the names, outside `.git` and dependencies. No link is followed. */
 export async function findNamed(top: string, search: NameSearch, signal: AbortSignal): Promise<string[]> {
-  const key = JSON.stringify([top, search]);
-  const [before, now] = [earlier.get(key), new Map<string, Listing>()];
+  const listings = listingsFor(JSON.stringify([top, search]));
   const [isFile, isFolder] = [matcherOf(search.files), matcherOf(search.folders)];
-  const device = statIfPresent(join(top, '/'))?.dev;
-  let restedAt = await rest(signal);
-  let workedMs = 0;
+  const device = search.depth ? statIfPresent(join(top, '/'))?.dev : undefined;
+  const deadline = Date.now() + TIMEOUT_MS;
   const queue = [{ path: top, depth: 1, isAll: false }];
-  for (const { path, depth, isAll } of queue) {
-    if (performance.now() - restedAt > SLICE_MS) {
-      workedMs += performance.now() - restedAt;
-      if (workedMs > TIMEOUT_MS)
-        throw new Refusal(`Looking for protected files in ${top} took more than ${TIMEOUT_MS / 1000} s.`);
-      restedAt = await rest(signal);
-    }
+  const found: string[][] = [];
+  const visit = async ({ path, depth, isAll }: (typeof queue)[number]): Promise<void> => {
     const stamp = stampOf(path);
-    const known = before?.get(path);
-    const listing =
-      known && known.stamp === stamp
-        ? known
-        : { stamp, ...list(path, isAll ? () => true : isFile, search.depth ? device : undefined) };
-    now.set(path, listing);
-    if (depth === search.depth) continue;
-    for (const name of listing.folders)
+    let listing = listings.get(path);
+    if (!listing || listing.stamp !== stamp)
+      listing = { stamp, ...(await list(path, isAll ? () => true : isFile, device)) };
+    listings.set(path, listing);
+    found.push(listing.found);
+    for (const name of depth === search.depth ? [] : listing.folders)
       queue.push({ path: join(path, name), depth: depth + 1, isAll: isAll || isFolder(name) });
+  };
+  while (queue.length > 0) {
+    await ownTurn();
+    signal.throwIfAborted();
+    if (Date.now() > deadline)
+      throw new Refusal(`Looking for protected files in ${top} took more than ${TIMEOUT_MS / 1000} s.`);
+    await Promise.all(queue.splice(-FOLDERS_AT_ONCE).map(visit));
   }
-  earlier.delete(key);
-  earlier.set(key, now);
-  if (earlier.size > MAX_SEARCHES) earlier.delete(earlier.keys().next().value as string);
-  return [...now.values()].flatMap(({ found }) => found);
+  return found.flat();
 }
 
-/** Gives the time at which the next slice begins. */
-async function rest(signal: AbortSignal): Promise<number> {
-  turn = turn.then(() => nextTick());
-  await turn;
-  signal.throwIfAborted();
-  return performance.now();
-}
-
-function list(path: string, isWanted: (name: string) => boolean, device: number | undefined): Omit<Listing, 'stamp'> {
+async function list(
+  path: string,
+  isWanted: (name: string) => boolean,
+  device: number | undefined,
+): Promise<Omit<Listing, 'stamp'>> {
   const listing = { found: [] as string[], folders: [] as string[] };
   try {
     if (device !== undefined && statIfPresent(join(path, '/'))?.dev !== device) return listing;
-    for (const entry of readdirSync(path, { withFileTypes: true })) {
+    for (const entry of await readdir(path, { withFileTypes: true })) {
       if (SKIPPED.has(entry.name)) continue;
       if (entry.isDirectory()) listing.folders.push(entry.name);
       else if (isWanted(entry.name)) listing.found.push(join(path, entry.name));

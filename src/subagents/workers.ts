@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { tmpdir } from 'node:os';
-import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Ending } from '../agent/events.ts';
+import { ownTurn } from '../agent/turns.ts';
 import type { Platform } from '../session/platform.ts';
 import type { Ledger } from './ledger.ts';
 import { isActive } from './run.ts';
@@ -30,7 +30,6 @@ export class Workers {
   /** The most that have worked at once since the spares last went. */
   #peak = 0;
   #timer: NodeJS.Timeout | undefined;
-  #turn: Promise<void> = Promise.resolve();
   #closed = false;
 
   constructor(
@@ -43,7 +42,7 @@ export class Workers {
     this.#env = env;
     const [spare] = this.#spares;
     if (spare) this.#spares.delete(spare);
-    else await this.#nextTurn();
+    else await ownTurn();
     const worker: WorkerProcess = spare ?? this.#fork(env);
     this.#peak = Math.max(this.#peak, ++this.#working);
     void worker.closed.then(() => {
@@ -60,7 +59,7 @@ export class Workers {
 
   async #refill(): Promise<void> {
     for (;;) {
-      await this.#nextTurn();
+      await ownTurn();
       if (this.#closed || this.#working > 0) return;
       if (this.ledger.all().some(isActive)) return this.#after(QUIET_MS, () => this.#refill());
       if (this.#spares.size >= Math.min(this.#peak, MAX_SPARES)) break;
@@ -83,12 +82,6 @@ export class Workers {
     clearTimeout(this.#timer);
     // A spare that cannot be forked is not missed: the next run tries for itself, and reports it.
     this.#timer = setTimeout(() => work().catch(() => {}), delayMs).unref();
-  }
-
-  /** Forking blocks the host for some milliseconds, so each has a turn of the event loop to itself. */
-  #nextTurn(): Promise<void> {
-    this.#turn = this.#turn.then(() => nextTick());
-    return this.#turn;
   }
 
   #fork(env: NodeJS.ProcessEnv): WorkerProcess {

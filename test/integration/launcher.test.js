@@ -54,7 +54,7 @@ describe('the git launcher', () => {
 
   it('fails what a killed one had in hand, and starts another', async () => {
     const first = await launcher();
-    const { done, pid } = await begin();
+    const { done, pid } = await begin({ accept: () => true });
     process.kill(first, 'SIGKILL');
     await assert.rejects(done, /was killed/);
     process.kill(pid);

@@ -7,7 +7,7 @@ import { type AgentFile, type AgentPlaces, findAgentFiles, findSources } from '.
 import { type FrontMatter, readFrontMatter } from './front-matter.ts';
 import { type AgentProblem, FileFault, notLoaded } from './problems.ts';
 
-export type { AgentPlaces, AgentProblem };
+export type { AgentProblem };
 
 type EncodingOf = (file: string) => Promise<string>;
 
