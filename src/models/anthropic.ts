@@ -17,20 +17,14 @@ type Request = ModelRequest & Pick<ModelFacts, 'thinking'>;
 
 /** Takes nothing from the environment: headers meant for one host must not follow the user to another. */
 function clientFor(baseURL: string, apiKey: string): Anthropic {
-  const inherited = process.env.ANTHROPIC_CUSTOM_HEADERS?.match(/^[^:\n]+(?=:)/gm) ?? [];
-  const defaultHeaders = {
-    ...Object.fromEntries(inherited.map((name) => [name.trim(), null])),
-    Authorization: `Bearer ${apiKey}`,
-  };
-  return new Anthropic({
-    baseURL,
-    apiKey,
-    authToken: null,
-    defaultHeaders,
-    maxRetries: 0,
-    logLevel: 'off',
-    openTelemetry: false,
-  });
+  // The SDK has no option against this, and cancelling a header by name would also drop its own of that name.
+  const inherited = process.env.ANTHROPIC_CUSTOM_HEADERS;
+  delete process.env.ANTHROPIC_CUSTOM_HEADERS;
+  try {
+    return new Anthropic({ baseURL, apiKey, authToken: null, maxRetries: 0, logLevel: 'off', openTelemetry: false });
+  } finally {
+    if (inherited !== undefined) process.env.ANTHROPIC_CUSTOM_HEADERS = inherited;
+  }
 }
 
 let current: Anthropic | undefined;

@@ -182,12 +182,13 @@ describe('the chat', () => {
   });
 
   it('takes no header from the environment', async () => {
-    process.env.ANTHROPIC_CUSTOM_HEADERS = 'authorization: Bearer other\nX-Other-Secret: s';
+    process.env.ANTHROPIC_CUSTOM_HEADERS =
+      'authorization: Bearer other\nX-Other-Secret: s\nanthropic-version: 2023-06-01';
     try {
       const rig = await openHost({ script: () => 'Done.' });
       await rig.api.chat('Hi');
-      const { authorization, 'x-other-secret': other } = rig.model.requests[0].headers;
-      assert.deepEqual([authorization, other], [`Bearer ${DUMMY_KEY}`, undefined]);
+      const { authorization, 'x-other-secret': other, 'anthropic-version': version } = rig.model.requests[0].headers;
+      assert.deepEqual([authorization, other, version], [`Bearer ${DUMMY_KEY}`, undefined, '2026-10-21']);
     } finally {
       delete process.env.ANTHROPIC_CUSTOM_HEADERS;
     }
