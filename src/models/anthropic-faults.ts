@@ -41,7 +41,8 @@ export function faultOf(error: unknown, { baseUrl, model, contentType, t }: Cont
   if (!(error instanceof APIError)) return { kind: 'transient', reason: t('The reply from {0} was cut off.', host) };
 
   const status: number = error.status ?? STATUS_OF_TYPE[error.type ?? ''] ?? 500;
-  const said = (error.apiMessage ?? error.message).slice(0, 500);
+  // The SDK passes on whatever a gateway has put there.
+  const said = (typeof error.apiMessage === 'string' ? error.apiMessage : error.message).slice(0, 500);
   const fatal = (reason: string, fix?: ModelFault['fix']): ModelFault => ({ kind: 'fatal', reason, fix });
   if (status === 401)
     return fatal(t('{0} did not accept the API key (401). Set a valid key and try again.', host), 'key');

@@ -53,6 +53,11 @@ describe('a failure of the service', () => {
     });
   }
 
+  it("is reported when a gateway's message is not text", async () => {
+    const rig = await openHost({ script: () => ({ fault: { status: 400, message: { detail: 'No such team' } } }) });
+    await assert.rejects(rig.api.chat('Hi'), /refused the request \(400\).*No such team/);
+  });
+
   const passing = [
     ['429', { status: 429, headers: soon }, /rate limit \(429\)/],
     ['529', { status: 529 }, /overloaded \(529\)/],
