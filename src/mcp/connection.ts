@@ -1,9 +1,11 @@
 // A bundle of its own: the client is large, and most workspaces have no server.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import {
   type CallToolResult,
   Client,
   INTERNAL_ERROR,
+  InsufficientScopeError,
   isJSONRPCRequest,
   ProtocolError,
   SdkError,
@@ -17,12 +19,14 @@ import {
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import * as z from 'zod';
 import { codeOf, messageOf } from '../agent/refusal.ts';
+import { untilAborted } from '../session/abort.ts';
 import { ProcessTransport } from './process-transport.ts';
 import type { Address } from './variables.ts';
 
 /** A first `npx` or `docker run` downloads the server. */
 const START_TIMEOUT_MS = 120_000;
 const SILENCE_TIMEOUT_MS = 3_600_000;
+const FAREWELL_TIMEOUT_MS = 1000;
 const MAX_PAGES = 50;
 const MAX_STDERR_CHARS = 600;
 
@@ -75,7 +79,9 @@ export async function connect(address: Address, line: Line): Promise<Connection>
   );
   signal.addEventListener('abort', () => line.onClosing(transport.close().catch(() => {})));
   try {
-    await client.connect(transport, { signal, timeout: START_TIMEOUT_MS });
+    // The library's signal and timeout do not cover the wait for an SSE server's first event.
+    const connecting = untilAborted(client.connect(transport, { signal, timeout: START_TIMEOUT_MS }), signal);
+    await untilAborted(connecting, AbortSignal.timeout(START_TIMEOUT_MS));
     await list();
   } catch (error) {
     throw new Error(explain(error));
@@ -108,7 +114,7 @@ export async function connect(address: Address, line: Line): Promise<Connection>
 /** The server cannot be reached, or has forgotten the session. */
 function endsSession(error: unknown): boolean {
   if (error instanceof SdkHttpError) return error.status === 400 || error.status === 404;
-  return !(error instanceof ProtocolError || error instanceof SdkError);
+  return !(error instanceof ProtocolError || error instanceof SdkError || error instanceof InsufficientScopeError);
 }
 
 /** The library lets a call whose stream has broken wait out its timeout. It ignores an answer that comes second. */
@@ -118,6 +124,15 @@ class HttpTransport extends StreamableHTTPClientTransport {
     const error = { code: INTERNAL_ERROR, message: 'The connection broke before it answered.' };
     const onRequestStreamEnd = (): void => this.onmessage?.({ jsonrpc: '2.0', id: message.id, error });
     return super.send(message, { ...options, onRequestStreamEnd });
+  }
+
+  /** A server keeps a session, and all that it opened for it, until it is told. */
+  override async close(): Promise<void> {
+    await Promise.race([
+      this.terminateSession().catch(() => {}),
+      sleep(FAREWELL_TIMEOUT_MS, undefined, { ref: false }),
+    ]);
+    await super.close();
   }
 }
 

@@ -6,6 +6,7 @@ import { once } from 'node:events';
 import { readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { mock } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
@@ -76,6 +77,7 @@ describe('MCP servers', () => {
       requests.push(request.headers);
       const { pathname, searchParams } = new URL(request.url, 'http://any');
       if (pathname === '/locked') return response.writeHead(401).end();
+      if (pathname === '/mute') return response.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();
       if (pathname === '/sse') {
         const transport = new SSEServerTransport('/message', response);
         sessions.set(transport.sessionId, transport);
@@ -84,7 +86,11 @@ describe('MCP servers', () => {
       const id = request.headers['mcp-session-id'] ?? searchParams.get('sessionId');
       if (id && !sessions.has(id)) return response.writeHead(404).end();
       if (pathname === '/message') return sessions.get(id).handlePostMessage(request, response);
-      const options = { sessionIdGenerator: randomUUID, onsessioninitialized: (id) => sessions.set(id, transport) };
+      const options = {
+        sessionIdGenerator: randomUUID,
+        onsessioninitialized: (id) => sessions.set(id, transport),
+        onsessionclosed: (id) => sessions.delete(id),
+      };
       const transport = sessions.get(id) ?? (await serve(new StreamableHTTPServerTransport(options)));
       return transport.handleRequest(request, response);
     });
@@ -261,6 +267,37 @@ describe('MCP servers', () => {
         await assert.rejects(Promise.race([pending, sleep(8000)]), /The MCP server web failed/);
       });
     }
+
+    it('ends its session with an http server', async () => {
+      const { url, sessions } = await listen();
+      const rig = await started({ web: { url } });
+      assert.equal(sessions.size, 1);
+      await rig.servers.close();
+      assert.equal(sessions.size, 0);
+    });
+
+    it('stays connected when a token lacks the scope for one call', async () => {
+      const { url, sessions } = await listen();
+      const rig = await started({ web: { url } });
+      const challenge = { 'www-authenticate': 'Bearer error="insufficient_scope", scope="write"' };
+      const [session] = sessions.values();
+      session.handleRequest = (_, response) => response.writeHead(403, challenge).end();
+      await assert.rejects(rig.call('mcp__web__echo', { message: 'a' }), /Insufficient scope: required "write"$/);
+      assert.deepEqual(rig.states(), ['web ready']);
+    });
+
+    it('gives up on an sse server that never says where to post', async () => {
+      const { url, requests } = await listen();
+      const deadline = new AbortController();
+      mock.method(AbortSignal, 'timeout', () => deadline.signal);
+      cleanups.push(() => mock.restoreAll());
+      const rig = open(fileOf({ web: { type: 'sse', url: `${url}/mute` } }));
+      const settled = rig.servers.tools(3000);
+      await until(() => requests.length > 0);
+      deadline.abort();
+      await settled;
+      assert.deepEqual(rig.states(), ['web failed']);
+    });
 
     it('turns each kind of result into text, however long the call takes', async () => {
       const rig = await started({ all: EVERYTHING });
