@@ -94,6 +94,8 @@ function readPress(press: APIInteraction): Incoming | undefined {
 function explain(error: Error): Error {
   if (error instanceof RateLimitError) return new Busy(Math.max(error.retryAfter, error.timeToReset));
   if (!(error instanceof DiscordAPIError)) return error;
+  // The library gives a body that is not JSON, such as a proxy's page, as bytes.
+  if (error.rawError instanceof ArrayBuffer) return new Error(`The answer (${error.status}) was not Discord's.`);
   return new PermanentFailure(error.status === 401 ? 'The bot token was refused.' : error.message);
 }
 

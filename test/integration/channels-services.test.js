@@ -1,7 +1,7 @@
 // What is peculiar to one service.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { createServer } from 'node:net';
+import { createServer } from 'node:http';
 import { mock } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import TelegramServer from 'telegram-test-api';
@@ -96,6 +96,16 @@ for (const name of ['slack', 'feishu']) {
 }
 
 describe('Discord', () => {
+  it("does not take a proxy's refusal for Discord's", async () => {
+    const proxy = createServer((_, response) => response.writeHead(403, { 'content-type': 'text/html' }).end('<p>No'));
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    const options = { credentials: { token: 'a.b.c' }, apiUrl: `http://127.0.0.1:${proxy.address().port}` };
+    const tested = load('discord')
+      .testCredentials(options)
+      .finally(() => proxy.close().closeAllConnections());
+    await assert.rejects(tested, /The answer \(403\) was not Discord's/);
+  });
+
   it('starts a new session, after a pause, only when the old one is gone', () =>
     withScene('discord', async ({ service, channel, got, ann }) => {
       await channel.connect();
