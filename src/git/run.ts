@@ -41,7 +41,8 @@ export class GitFailure extends Refusal {
 /** Offshoot's own commands run no hooks, start no daemons, and write nothing beside the index they are given. */
 const CONFIG: Record<string, string> = {
   'core.hooksPath': devNull,
-  'core.fsmonitor': 'false',
+  // Before 2.36, git would run `false` as the monitor.
+  'core.fsmonitor': '',
   'core.ignoreStat': 'false',
   'core.splitIndex': 'false',
   'core.safecrlf': 'false',
@@ -136,7 +137,8 @@ function classify(args: string[], stderr: string): GitFailure {
       'This repository uses Git LFS, which was not found. Install git-lfs, and restart the editor.',
     );
   }
-  if (/from promisor remote/.test(stderr)) {
+  // Git 2.34 tells only of the fetch that it was not allowed.
+  if (/from promisor remote|transport '\w+' not allowed/.test(stderr)) {
     return new GitFailure(
       'other',
       'This partial clone lacks the content of a file that is needed, and Offshoot never fetches. Have git fetch it, as "git sparse-checkout add" or "git diff" does, and try again.',

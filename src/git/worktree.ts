@@ -9,7 +9,7 @@ import { markAsCopy } from './filters.ts';
 import type { Repository } from './repository.ts';
 import { git } from './run.ts';
 import { isLarge, markClean, recordsForSpare, recycle, settingsOf, takeSpare } from './spares.ts';
-import { mayBeSparse } from './sparse.ts';
+import { inheritSparseness, mayBeSparse } from './sparse.ts';
 import { mayHaveSubmodules } from './submodules.ts';
 import { discardFolder, emptyIfHeld, folderBeside, moveToTrash, THOROUGHLY } from './trash.ts';
 
@@ -74,6 +74,7 @@ export async function register(repository: Repository, path: string, commit: str
     for (const [name, text] of Object.entries(records)) writeFileSync(join(worktree.gitDir, name), `${text}\n`);
   } else {
     await inTurn(repository, () => git(repository, ['worktree', 'add', '--no-checkout', '--detach', path, commit]));
+    await inheritSparseness(repository, worktree);
   }
   markAsCopy(worktree.gitDir, repository);
   return worktree;
@@ -123,7 +124,9 @@ export async function fill(
 export async function attachWorktree(worktree: Repository, branch: string): Promise<void> {
   const ref = `refs/heads/${branch}`;
   if (isWhole(worktree)) {
-    await Promise.all([git(worktree, ['symbolic-ref', 'HEAD', ref]), git(worktree, ['read-tree', '--reset', ref])]);
+    // Without `-i`, git refuses to reset the entry of a changed file that is marked skip-worktree or assume-unchanged.
+    const reset = ['read-tree', '--reset', '-i', ref];
+    await Promise.all([git(worktree, ['symbolic-ref', 'HEAD', ref]), git(worktree, reset)]);
   } else {
     writeFileSync(join(worktree.gitDir, 'offshoot-head'), `ref: ${ref}\n`);
     renameSync(join(worktree.gitDir, 'offshoot-head'), join(worktree.gitDir, 'HEAD'));

@@ -3,7 +3,9 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync } fr
 import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { git as ownGit } from '../../src/git/run.ts';
 import { takeSnapshot } from '../../src/git/snapshot.ts';
+import { attachWorktree } from '../../src/git/worktree.ts';
 import { patchOf } from '../../src/subagents/patch.ts';
 import { pendingOf } from '../../src/subagents/proposals.ts';
 import { closeHosts, openHost } from '../rig/host.js';
@@ -218,14 +220,16 @@ describe('every kind of checkout', () => {
   describe('sparse checkouts', () => {
     const files = { 'in/a': LINES, 'out/b': 'b\n', 'out/c': 'c\n', 'far/d': 'd\n' };
     const kinds = {
-      cone: ['--cone', 'in'],
-      patterns: ['--no-cone', '/in/'],
-      'a sparse index': ['--sparse-index', 'in'],
+      cone: ['in', '--cone'],
+      patterns: ['/in/', '--no-cone'],
+      'a sparse index': ['in', '--cone', '--sparse-index'],
     };
-    for (const [kind, args] of Object.entries(kinds)) {
+    for (const [kind, [pattern, ...flags]] of Object.entries(kinds)) {
       it(`by ${kind} stay sparse, and take changes from outside`, async () => {
         const folder = makeRepository(files);
-        git(folder, 'sparse-checkout', 'set', ...args);
+        // Git 2.34 takes these flags only here.
+        git(folder, 'sparse-checkout', 'init', ...flags);
+        git(folder, 'sparse-checkout', 'set', pattern);
         put(folder, { 'notes/mine': 'mine\n' });
         const { run, accept, read } = await open(folder);
         const result = await run('ls; mkdir out; echo B > out/b; echo N > out/new; echo x >> in/a');
@@ -315,6 +319,22 @@ describe('every kind of checkout', () => {
       const config = { 'commit.gpgsign': 'true', 'gpg.program': 'false', 'user.useConfigOnly': 'true' };
       for (const entry of Object.entries(config)) git(main, 'config', ...entry);
       await roundTrip(join(linked, 'app'), { watch: [main] });
+    });
+
+    it('a file system monitor, which is turned off in the one way that git 2.34 knows', async () => {
+      const root = makeRepository();
+      git(root, 'config', 'core.fsmonitor', './monitor');
+      assert.equal(await ownGit({ root }, ['config', 'core.fsmonitor']), '');
+    });
+
+    it('a worktree with a changed file that git is told not to look at', async () => {
+      const root = makeRepository({ f: 'a\n' });
+      git(root, 'branch', 'before');
+      git(commit(root, { f: 'changed\n' }), 'switch', 'before');
+      git(root, 'update-index', '--assume-unchanged', 'f');
+      put(root, { f: 'changed\n' });
+      await attachWorktree({ root, gitDir: join(root, '.git') }, 'main');
+      assert.equal(git(root, 'status', '--porcelain', '--branch'), '## main');
     });
 
     it('the second of two roots', async () => {
