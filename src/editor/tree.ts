@@ -114,7 +114,8 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
     .filter(Boolean)
     .join('\n');
   item.iconPath = new vscode.ThemeIcon(
-    STATUS_ICONS[card.status].replace('loading', 'loading~spin'),
+    // This one turns in steps, where `loading` has every frame drawn.
+    STATUS_ICONS[card.status].replace('loading', 'sync~spin'),
     color ? new vscode.ThemeColor(color) : undefined,
   );
   if (card.checks?.state === 'failed') item.iconPath = FAILED_ICON;

@@ -24,6 +24,8 @@ interface Job {
   signal?: AbortSignal;
 }
 
+let writing = 0;
+
 /** Writes the files of `commit` into a copy of the user's checkout, which is empty or has only what `indexFile` lists. */
 export async function checkOut({ original, copy, commit, indexFile, signal }: Job): Promise<void> {
   const options = { indexFile, signal };
@@ -40,7 +42,9 @@ export async function checkOut({ original, copy, commit, indexFile, signal }: Jo
     await setEntries(copy, linked.indexFile, links);
     ownFiles = await git(copy, ['write-tree', '--missing-ok'], linked);
   }
-  await git(copy, ['read-tree', '--reset', '-u', ownFiles], options);
+  // Git's own helpers only get in each other's way when several checkouts share the cores.
+  const config = { 'checkout.workers': writing++ === 0 ? '0' : '1' };
+  await git(copy, ['read-tree', '--reset', '-u', ownFiles], { ...options, config }).finally(() => writing--);
   if (mayBeSparse(copy)) await addChangedOutsideCone({ original, copy, commit: ownFiles, indexFile, signal });
   for (const { submodule, tree } of submodules) {
     const inner = await copySubmodule(submodule, copy, tree);
