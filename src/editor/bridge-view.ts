@@ -3,6 +3,7 @@ import { t } from '../agent/l10n.ts';
 import { services } from '../channels/services.ts';
 import type { Bridge } from '../gateway/bridge.ts';
 import type { State } from '../gateway/connection.ts';
+import { badgeOf } from './badge.ts';
 import { describeRequest } from './bridge-commands.ts';
 
 const REFRESH_MS = 200;
@@ -35,7 +36,7 @@ export function registerBridgeView(bridge: Bridge): vscode.Disposable {
     const waiting = bridge.gateway?.router.pairing.waiting ?? [];
     const request = waiting.find(({ code }) => !told.has(code));
     told = new Set(waiting.map(({ code }) => code));
-    view.badge = { value: waiting.length, tooltip: t('Waiting to be let in') };
+    view.badge = badgeOf(waiting.length, t('Waiting to be let in'));
     view.message =
       bridge.platform.settings().enabled && !bridge.gateway
         ? t('Another window on this workspace has the bridge.')

@@ -3,6 +3,7 @@ import type { Attachment } from '../agent/events.ts';
 import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
 import { Listeners } from '../session/listeners.ts';
+import { badgeOf } from './badge.ts';
 import { sendToChat, serveChat } from './chat-requests.ts';
 import { watchGlances } from './glance.ts';
 import { watchLastEditor } from './last-editor.ts';
@@ -24,7 +25,7 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
 
   const showApprovals = (): void => {
     const { pending } = host.approvals;
-    if (view) view.badge = { value: pending.length, tooltip: t('Approvals waiting') };
+    if (view) view.badge = badgeOf(pending.length, t('Approvals waiting'));
     announced &&= pending.length > 0;
     if (pending.length === 0 || view?.visible || announced) return;
     announced = true;
@@ -46,7 +47,7 @@ export function registerChatView(parts: PageParts): vscode.Disposable {
         shown = undefined;
         vscode.Disposable.from(page, switching).dispose();
       });
-      resolved.badge = { value: host.approvals.pending.length, tooltip: t('Approvals waiting') };
+      resolved.badge = badgeOf(host.approvals.pending.length, t('Approvals waiting'));
     },
   };
   return vscode.Disposable.from(

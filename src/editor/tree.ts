@@ -7,6 +7,7 @@ import { local, STATUS_ICONS } from '../session/labels.ts';
 import { isTeam } from '../subagents/ledger.ts';
 import { isActive, reviewable } from '../subagents/run.ts';
 import type { Card } from '../webview/protocol.ts';
+import { badgeOf } from './badge.ts';
 import { cardOf, cautionOf, conflictOf } from './cards.ts';
 import type { Target } from './target.ts';
 
@@ -62,10 +63,7 @@ export function registerTree(host: Host): vscode.Disposable & { isVisible(): boo
     changed.fire(inPlace ? entries.map(({ id }) => nodeOf(id)) : undefined);
     const runs = host.ledger.all();
     const waiting = runs.filter(reviewable).length;
-    view.badge = {
-      value: waiting,
-      tooltip: waiting === 1 ? t('1 proposal to review') : t('{0} proposals to review', waiting),
-    };
+    view.badge = badgeOf(waiting, waiting === 1 ? t('1 proposal to review') : t('{0} proposals to review', waiting));
     const ticking = runs.filter(isActive);
     if (ticking.length > 0) clock = setTimeout(() => ticking.map(({ id }) => touch(id)), CLOCK_MS);
   };
