@@ -206,6 +206,8 @@ describe('paths for the sandbox', () => {
       timer = setImmediate(count);
     });
     const search = () => findNamed(scope.home, { files: ['*.pdf'], folders: [] }, scope.signal).then(() => turns);
+    // Once the folders are known, no search waits for the disk, whose answers can come together.
+    await sleep(50).then(search);
     const endings = await Promise.all(Array.from({ length: 8 }, search)).finally(() => clearImmediate(timer));
     assert.equal(new Set(endings).size, 8);
   });
