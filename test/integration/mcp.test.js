@@ -363,8 +363,11 @@ describe('MCP servers', () => {
       put(folder, fileOf({ odd: odd(mark) }));
       const options = JSON.stringify({ folders: [folder], storageDir: scratchStorage() });
       const host = spawn(process.execPath, ['--import=tsx', 'test/rig/doomed-mcp.js', options], { cwd: ROOT });
+      await once(host.stdout, 'data');
+      const running = processesOf({ words: [mark] });
+      host.stdin.write('\n');
       assert.deepEqual(await once(host, 'exit'), [null, 'SIGKILL']);
-      assert.equal(processesOf({ words: [mark] }).length, 2);
+      assert.equal(running.length, 2);
       await assertAllEnd({ words: [mark] });
     });
   });
