@@ -60,9 +60,13 @@ export function readFromDisk(path: string, maxBytes: number = Infinity): FileSta
   return { kind: stats.mode & 0o100 ? 'executable' : 'file', bytes: fs.readFileSync(path) };
 }
 
+/** The same for two names that a disk which ignores case takes for one. */
+export function fold(name: string): string {
+  return name.normalize().toLowerCase();
+}
+
 /** Tells whether a path is one of `paths` spelt another way, as it is on a disk that ignores case. */
 export function respellingOf(paths: string[]): (path: string) => boolean {
-  const fold = (path: string): string => path.normalize().toLowerCase();
   const byFolded = new Map(paths.map((path) => [fold(path), path]));
   return (path) => {
     const other = byFolded.get(fold(path));

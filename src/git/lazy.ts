@@ -4,12 +4,12 @@ import { dirname, join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { type FileState, isDraft, statIfPresent } from '../files/store.ts';
 import { blobAt, FOLDER_MODE, memo, wayTo } from './lookup.ts';
-import { headOf, type Repository } from './repository.ts';
+import type { Repository } from './repository.ts';
 import { GitFailure, git, gitFields, nulTerminated } from './run.ts';
 import { withScratch } from './scratch.ts';
 import { homeOf } from './submodules.ts';
 import { discardFolder, moveToTrash } from './trash.ts';
-import { type Entry, readEntries, setEntries, writeEntries } from './trees.ts';
+import { type Entry, headOf, readEntries, setEntries, writeEntries } from './trees.ts';
 import { addWorktree, asideOf, fill, isPlain, lazyMarkOf, register } from './worktree.ts';
 
 // A lazy worktree stands for a commit with the files of its folder laid over it. The folder has only those that were

@@ -1,3 +1,4 @@
+import { fold } from '../files/store.ts';
 import { type Checkout, gitFields } from './run.ts';
 import type { Blob } from './trees.ts';
 
@@ -23,7 +24,6 @@ export function memo<T>(): (key: string, ask: () => Promise<T>) => Promise<T> {
 }
 
 const listings = memo<Listing>();
-const fold = (name: string): string => name.normalize().toLowerCase();
 
 function listingOf(checkout: Checkout, oid: string): Promise<Listing> {
   return listings(oid, async () => {

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { realPath, shortPath } from '../files/paths.ts';
 import { StampCache } from '../files/stamps.ts';
 import { statIfPresent } from '../files/store.ts';
-import { type Checkout, GitFailure, git } from './run.ts';
+import { GitFailure, git } from './run.ts';
 import { ignoredAmong } from './snapshot.ts';
 
 export const Repository = z.object({
@@ -39,14 +39,6 @@ async function askGit(folder: string): Promise<Repository | undefined> {
     if (error instanceof GitFailure && error.fault === 'not-a-repository') return undefined;
     throw error;
   }
-}
-
-/** Nothing in a repository with no commits. */
-export async function headOf(checkout: Checkout): Promise<string | undefined> {
-  return (
-    (await git(checkout, ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], { accept: (code) => code === 1 })) ||
-    undefined
-  );
 }
 
 export async function initRepository(folder: string): Promise<void> {

@@ -4,7 +4,7 @@ import { type FileStore, readFromDisk, statIfPresent } from '../files/store.ts';
 import { type Checkout, git, gitFields, nulTerminated, runGit } from './run.ts';
 import { type Stage, type StageOptions, withStagedFiles } from './stage.ts';
 import { byHome, copyBlobs, isUnder, type Submodule, subtreeOf } from './submodules.ts';
-import { commitTree, setEntries, writeBlob, writeVariant } from './trees.ts';
+import { commitTree, headOf, setEntries, writeBlob, writeVariant } from './trees.ts';
 
 const MAX_UNTRACKED_BYTES = 50 * 2 ** 20;
 export const MAX_PROPOSED_BYTES = 100 * 2 ** 20;
@@ -39,11 +39,9 @@ export async function takeSnapshot(
   { keepLinks, isWithheld, onRead }: SnapshotOptions = {},
 ): Promise<Snapshot> {
   const options = { maxUntrackedBytes: MAX_UNTRACKED_BYTES, keepLinks, isWithheld, store };
-  const heading = git(checkout, ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], {
-    accept: (code) => code === 1,
-  });
+  const heading = headOf(checkout);
   const snapshot = withEverything(checkout, options, async (indexFile, leftOut) => {
-    const head = (await heading) || undefined;
+    const head = await heading;
     const notices = noticesOf(keepLinks ? { ...leftOut, submodules: [] } : leftOut);
     if (!head) notices.push('This repository has no commits yet, so the subagent started from the files as they are.');
     onRead?.(notices);

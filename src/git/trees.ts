@@ -68,6 +68,14 @@ export function patchBetween(
   ]);
 }
 
+/** Nothing in a repository with no commits. */
+export async function headOf(checkout: Checkout): Promise<string | undefined> {
+  return (
+    (await git(checkout, ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'], { accept: (code) => code === 1 })) ||
+    undefined
+  );
+}
+
 export function commitTree(
   checkout: Checkout,
   tree: string,

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node
 import { mkdir, rm } from 'node:fs/promises';
 import { basename, join, sep } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
+import { keyedQueue } from '../agent/turns.ts';
 import { statIfPresent } from '../files/store.ts';
 import { checkOut } from './check-out.ts';
 import { markAsCopy } from './filters.ts';
@@ -46,13 +47,11 @@ export function isPlain(repository: Repository): boolean {
   return !mayBeSparse(repository) && !extras.some((path) => statIfPresent(path));
 }
 
-const queues = new Map<string, Promise<unknown>>();
+const enqueue = keyedQueue();
 
 /** `git worktree add` reads the records of all worktrees, and fails on one that is half written or half gone. */
 function inTurn<T>({ commonDir }: Repository, work: () => Promise<T>): Promise<T> {
-  const done = (queues.get(commonDir) ?? Promise.resolve()).then(work, work);
-  queues.set(commonDir, done);
-  return done;
+  return enqueue(commonDir, work);
 }
 
 const forGit = (path: string): string => path.replaceAll(sep, '/');

@@ -1,7 +1,8 @@
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../agent/refusal.ts';
-import { findRepository, headOf, type Repository } from '../git/repository.ts';
+import { findRepository, type Repository } from '../git/repository.ts';
+import { headOf } from '../git/trees.ts';
 import { addWorktree, removeWorktree, worktreeAt } from '../git/worktree.ts';
 import type { Post } from '../guard/post.ts';
 import { windowWorktreeOf } from '../subagents/places.ts';

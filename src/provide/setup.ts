@@ -1,6 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { keyedQueue } from '../agent/turns.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { markProvided } from '../git/provided.ts';
@@ -21,15 +22,11 @@ export interface SetupOptions {
   run(env: Record<string, string>): Promise<{ ok: boolean; output: string }>;
 }
 
-const queues = new Map<string, Promise<unknown>>();
+const enqueue = keyedQueue();
 
 /** For a write to the worktree that its agent does not wait for, which could be taken for the set-up command's doing. */
 export function apartFromSetup<T>({ gitDir }: Repository, work: () => Promise<T>): Promise<T> {
-  const done = (queues.get(gitDir) ?? Promise.resolve()).then(work, work).finally(() => {
-    if (queues.get(gitDir) === done) queues.delete(gitDir);
-  });
-  queues.set(gitDir, done);
-  return done;
+  return enqueue(gitDir, work);
 }
 
 /** Runs the set-up command once in a worktree, and keeps what it does out of the changes. Resolves to notices. */

@@ -1,7 +1,7 @@
 import { Refusal } from '../agent/refusal.ts';
 import { mergeOnto } from '../changes/onto.ts';
 import { commitAsUser, createBranch } from '../git/branch.ts';
-import { headOf } from '../git/repository.ts';
+import { headOf } from '../git/trees.ts';
 import { firstFew } from '../session/labels.ts';
 import type { Pending } from './proposals.ts';
 

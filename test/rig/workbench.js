@@ -91,6 +91,13 @@ export async function openWorkbench({ folder, settings, env, vsix = VSIX, extens
       });
     },
 
+    /** For its first seconds the editor has not read any extension's walkthrough, and shows its own. */
+    openWalkthrough: (title, button) =>
+      eventually('open the walkthrough', async () => {
+        await command(title);
+        await page.getByRole('button', { name: button }).waitFor({ timeout: 2000 });
+      }),
+
     async reload() {
       await Promise.all([page.waitForEvent('domcontentloaded'), command('Developer: Reload Window')]);
       await waitUntilReady(page);

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeRepository } from '../rig/repository.js';
-import { parts, until } from '../rig/script.js';
+import { parts } from '../rig/script.js';
 import { openSidebar, screenshotOnFailure } from '../rig/sidebar.js';
 import { call } from '../stand-in/index.js';
 
@@ -85,17 +85,7 @@ describe('the editor in Simplified Chinese', () => {
   });
 
   it('has the walkthrough', async () => {
-    // At first the editor has not read any extension's walkthrough, and shows its own.
-    await until(async () => {
-      await ui.command('Offshoot: 开始使用');
-      return ui.page
-        .getByRole('button', { name: '设置 API 密钥' })
-        .waitFor({ timeout: 2000 })
-        .then(
-          () => true,
-          () => false,
-        );
-    }, 30_000);
+    await ui.openWalkthrough('Offshoot: 开始使用', '设置 API 密钥');
     const page = await ui.webview('h1');
     await page.getByText('以下两种方式任选其一。').waitFor();
     await ui.screenshot('chinese-walkthrough');

@@ -70,17 +70,7 @@ describe('a day in the editor, starting with no key', () => {
   afterEach(screenshotOnFailure(() => ui));
 
   it('starts from the walkthrough, with a model of the editor', async () => {
-    // For its first seconds the editor has not read any extension's walkthrough, and shows its own.
-    await until(async () => {
-      await ui.command('Offshoot: Get Started');
-      return page
-        .getByRole('button', { name: 'Pick Model' })
-        .waitFor({ timeout: 2000 })
-        .then(
-          () => true,
-          () => false,
-        );
-    }, 30_000);
+    await ui.openWalkthrough('Offshoot: Get Started', 'Pick Model');
     await status().click();
     await toasts().getByText("uses the editor's model Stand-in Large, from stand-in").waitFor();
     await findChat();
