@@ -8,7 +8,13 @@ export function ownTurn(): Promise<void> {
   return last;
 }
 
-/** Gives a function that runs the work of each key one piece at a time, whether the last one failed or not. */
+/** Gives a function that runs work one piece at a time, whether the last one failed or not. */
+export function queue(): <T>(work: () => Promise<T>) => Promise<T> {
+  const inTurn = keyedQueue();
+  return (work) => inTurn('', work);
+}
+
+/** The same for the work of each key. */
 export function keyedQueue(): <T>(key: string, work: () => Promise<T>) => Promise<T> {
   const queues = new Map<string, Promise<unknown>>();
   return (key, work) => {

@@ -33,7 +33,7 @@ export async function keepLeftOut(
   const provided = providedIn(worktree);
   const ofSetup = names.filter((name) => provided.some((path) => name === path || isUnder(path, name)));
   const paths = [...new Set([...(ofLazy ?? (await ignoredAmong(worktree, names))), ...ofSetup, ...filled])];
-  const keep = leftOutDirOf(holder);
+  const keep = keepingPlaceOf(holder);
   for (const path of paths) await cp(join(root, path), join(keep, path), { recursive: true, verbatimSymlinks: true });
   for (const path of tooLarge) {
     await rm(join(keep, path), { force: true });
@@ -51,7 +51,7 @@ export async function keepLeftOut(
 
 /** Copies out what the agent wrote with its file tools, when git cannot say what became of it. Gives a notice. */
 export async function keepWritten(holder: Holder, written: string[]): Promise<string[]> {
-  const keep = leftOutDirOf(holder);
+  const keep = keepingPlaceOf(holder);
   for (const path of written) await cp(path, join(keep, shortPath(holder.worktreePath, path)));
   return written.length > 0
     ? [`Git could not read its worktree. There is a copy of the files that it wrote in ${keep}.`]
@@ -62,7 +62,7 @@ export async function keepWritten(holder: Holder, written: string[]): Promise<st
 export async function setAsideUntracked(holder: Holder, except: string[]): Promise<void> {
   const worktree = worktreeAt(holder.repository, holder.worktreePath);
   const exposed = await untrackedIn(worktree);
-  const keep = join(leftOutDirOf(holder), String(Date.now()));
+  const keep = join(keepingPlaceOf(holder), String(Date.now()));
   for (const path of exposed.filter((each) => !except.includes(each))) {
     await mkdir(dirname(join(keep, path)), { recursive: true });
     await rename(join(worktree.root, path), join(keep, path));
@@ -82,6 +82,10 @@ async function untrackedIn(checkout: Required<Checkout>): Promise<string[]> {
   return exposed;
 }
 
-function leftOutDirOf({ worktreePath, id }: Holder): string {
-  return join(dirname(dirname(worktreePath)), 'left-out', id);
+export function leftOutDirOf(storageDir: string, runId: string): string {
+  return join(storageDir, 'left-out', runId);
+}
+
+function keepingPlaceOf({ worktreePath, id }: Holder): string {
+  return leftOutDirOf(dirname(dirname(worktreePath)), id);
 }

@@ -2,7 +2,7 @@ import { readdir, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
-import { readFromDisk } from '../files/store.ts';
+import { readFromDisk, statIfPresent } from '../files/store.ts';
 import { lazyCommitOf, writeLazyWorktree } from '../git/lazy.ts';
 import { deleteBranch, findBranch, type Repository, updateRefs } from '../git/repository.ts';
 import { git } from '../git/run.ts';
@@ -28,7 +28,7 @@ export interface Holder {
   worktreePath: string;
 }
 
-function refsOf({ id }: Pick<Holder, 'id'>): { base: string; head: string } {
+function refsOf({ id }: Holder): { base: string; head: string } {
   return { base: `refs/offshoot/${id}/base`, head: `refs/offshoot/${id}/head` };
 }
 
@@ -147,8 +147,13 @@ export async function unlock({ id, repository, worktreePath }: Holder): Promise<
   }
 }
 
-/** Lets git collect the commits of these runs. */
-export function forget(repository: Repository, runs: Pick<Holder, 'id'>[]): Promise<void> {
-  const refs = runs.flatMap((run) => Object.values(refsOf(run)));
-  return updateRefs(repository, Object.fromEntries(refs.map((ref) => [ref, undefined])));
+/** Lets git collect the commits of these runs, in the repositories that are still there. */
+export async function forget(holders: Holder[]): Promise<void> {
+  for (const [commonDir, repository] of new Map(holders.map(({ repository }) => [repository.commonDir, repository]))) {
+    const refs = holders.flatMap((each) =>
+      each.repository.commonDir === commonDir ? Object.values(refsOf(each)) : [],
+    );
+    if (statIfPresent(repository.root) && statIfPresent(commonDir))
+      await updateRefs(repository, Object.fromEntries(refs.map((ref) => [ref, undefined])));
+  }
 }

@@ -2,6 +2,7 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promise
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
+import { checkVersion, VERSION } from '../files/format.ts';
 import { shortPath } from '../files/paths.ts';
 import { type FileChange, type FileState, type FileStore, isDraft, sameState, statIfPresent } from '../files/store.ts';
 import type { Checkout } from '../git/run.ts';
@@ -12,7 +13,7 @@ import { mergeSides, removeEmptyParents, type Sides } from './accept.ts';
 const Content = z.object({ kind: z.enum(['file', 'executable', 'link']), size: z.number() }).optional();
 const Header = z.object({
   offshoot: z.literal('receipt'),
-  version: z.literal(1),
+  version: z.literal(VERSION),
   files: z.array(z.object({ path: z.string(), before: Content, after: Content })),
 });
 
@@ -20,7 +21,7 @@ export async function saveReceipt(file: string, root: string, changes: FileChang
   const sized = (state?: FileState): z.infer<typeof Content> => state && { kind: state.kind, size: state.bytes.length };
   const header: z.infer<typeof Header> = {
     offshoot: 'receipt',
-    version: 1,
+    version: VERSION,
     files: changes.map(({ path, before, after }) => ({
       path: shortPath(root, path),
       before: sized(before),
@@ -39,8 +40,7 @@ export async function reversalOf(file: string): Promise<Sides[]> {
   const bytes = await readFile(file);
   let at = bytes.indexOf('\n') + 1;
   const header = JSON.parse(bytes.toString('utf8', 0, at));
-  if (header.version > 1)
-    throw new Refusal(`${file} was written by a newer Offshoot and is left untouched. Update the extension.`);
+  checkVersion(file, header);
   const { files } = Header.parse(header);
   const take = (content: z.infer<typeof Content>): FileState | undefined => {
     if (!content) return undefined;

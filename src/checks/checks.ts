@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import { queue } from '../agent/turns.ts';
 import { abortWith, STOPPED, untilAborted } from '../session/abort.ts';
 import { Listeners } from '../session/listeners.ts';
 import { workspaceFolderOf } from '../session/platform.ts';
@@ -38,7 +39,7 @@ export class Checks {
   readonly #jobs = new Set<Job>();
   /** The last round of each run that has been checked unasked. */
   readonly #offered = new WeakMap<Run, number>();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = queue();
   #closed = false;
 
   constructor(private readonly parts: SupervisorParts) {
@@ -116,8 +117,7 @@ export class Checks {
     this.#closed = true;
     for (const { controller } of this.#jobs) controller.abort(STOPPED);
     await Promise.allSettled([...this.#jobs].map(({ done }) => done));
-    await this.#queue;
-    await this.scratch.remove();
+    await this.#inTurn(() => this.scratch.remove());
   }
 
   #jobOf(id: string): Job | undefined {
@@ -136,7 +136,7 @@ export class Checks {
     const command = this.commands.confirmed(run.folder);
     if (!command) throw new Refusal('There is no check command yet. Run "Offshoot: Set Check Command".');
 
-    const turn = this.#queue.then(async (): Promise<Check> => {
+    const turn = this.#inTurn(async (): Promise<Check> => {
       signal.throwIfAborted();
       const chosen: Pending[] = [];
       for (const { id } of runs) chosen.push(pendingOf(await proposals.refreshed(id)));
@@ -157,7 +157,6 @@ export class Checks {
       await this.freshness.look({ only: check });
       return check;
     });
-    this.#queue = turn.catch(() => {});
     return untilAborted(turn, signal);
   }
 }

@@ -1,3 +1,4 @@
+import { queue } from '../agent/turns.ts';
 import { isInside, shortPath } from '../files/paths.ts';
 import { ignoredAmong } from '../git/snapshot.ts';
 import type { Rulebook } from '../guard/rulebook.ts';
@@ -21,7 +22,7 @@ export class Freshness {
   readonly listeners = new Listeners<string>();
   /** The versions of its proposals for which a check was last found to hold. */
   readonly #holds = new WeakMap<Check, string | false>();
-  #looking: Promise<void> = Promise.resolve();
+  readonly #inTurn = queue();
 
   constructor(
     private readonly ledger: Ledger,
@@ -40,8 +41,7 @@ export class Freshness {
 
   /** Looks again: at every check, at `only` one, or at those that a change to one of `paths` bears on. */
   look(scope: Scope = {}): Promise<void> {
-    this.#looking = this.#looking.then(() => this.#look(scope));
-    return this.#looking;
+    return this.#inTurn(() => this.#look(scope));
   }
 
   #versionsIn({ runs }: Check): string {

@@ -1,5 +1,6 @@
 import { lstat } from 'node:fs/promises';
 import { codeOf } from '../agent/refusal.ts';
+import { queue } from '../agent/turns.ts';
 import { agentDirectories } from '../context-engine/agent-files/discovery.ts';
 import type { AgentProblem } from '../context-engine/agent-files/index.ts';
 import type { Agents } from '../context-engine/agents.ts';
@@ -13,7 +14,7 @@ export class AgentFiles {
   problems: AgentProblem[] = [];
   /** Every folder that may hold agent files, whether it exists or not. */
   directories: string[] = [];
-  #loading: Promise<void> = Promise.resolve();
+  readonly #inTurn = queue();
 
   constructor(
     private readonly platform: Platform,
@@ -22,7 +23,7 @@ export class AgentFiles {
 
   /** Loads run one at a time, so that an older one never lands after a newer. */
   reload(): Promise<void> {
-    const load = async (): Promise<void> => {
+    return this.#inTurn(async () => {
       const places = { folders: this.platform.folders(), home: this.platform.home };
       const directories = await agentDirectories(places);
       const found = await Promise.all(
@@ -37,8 +38,6 @@ export class AgentFiles {
       this.agents.replaceFiles(loaded.agents);
       [this.problems, this.directories] = [loaded.problems, directories];
       this.listeners.notify();
-    };
-    this.#loading = this.#loading.then(load, load);
-    return this.#loading;
+    });
   }
 }

@@ -6,6 +6,7 @@ import { titleOf } from '../context-engine/index.ts';
 import { Conversation } from '../session/conversation.ts';
 import { Journal } from '../session/journal.ts';
 import { Listeners } from '../session/listeners.ts';
+import { WeakCache } from '../session/weak-cache.ts';
 import { newId } from '../subagents/ledger.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 
@@ -28,7 +29,9 @@ export class Chats {
   /** In the order in which they were last shown. */
   readonly #entries = new Map<string, ChatEntry>();
   readonly #deleted = new Set<string>();
-  readonly #open = new Map<string, Conversation>();
+  readonly #open = new WeakCache((id) => new Conversation(id, this.parts.transcripts.get(id), this.parts.lease));
+  /** Those used since the user last changed chats. Any other stays in memory only while it is at work. */
+  readonly #held = new Set<Conversation>();
   readonly #journal: Journal<ChatEntry>;
   #currentId: string | undefined;
 
@@ -62,8 +65,8 @@ export class Chats {
   }
 
   get(id: string): Conversation {
-    const conversation = this.#open.get(id) ?? new Conversation(id, this.parts.transcripts.get(id), this.parts.lease);
-    this.#open.set(id, conversation);
+    const conversation = this.#open.get(id);
+    this.#held.add(conversation);
     return conversation;
   }
 
@@ -75,6 +78,7 @@ export class Chats {
 
   /** Shows an earlier conversation, or a new one. A turn that is running in the last one goes on. */
   show(id: string = newId()): void {
+    this.#held.clear();
     this.get(id).recover();
     this.#currentId = id;
     this.#journal.append({ id, at: Date.now() });
@@ -104,8 +108,7 @@ export class Chats {
     if (id === this.current.id) this.show();
     this.#journal.append({ id, at: Date.now(), change: 'deleted' });
     await conversation.close();
-    this.#open.delete(id);
-    this.#journal.erase((entry) => entry.id === id && entry.title !== undefined);
+    await this.#journal.erase((entry) => entry.id === id && entry.title !== undefined);
   }
 
   /** Another window may have deleted the one that is shown. */
@@ -119,6 +122,6 @@ export class Chats {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#open.values()].map((conversation) => conversation.close()));
+    await Promise.all(this.#open.values().map((conversation) => conversation.close()));
   }
 }

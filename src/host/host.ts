@@ -25,21 +25,20 @@ import { Furnisher } from '../subagents/furnisher.ts';
 import { isTeam, Ledger } from '../subagents/ledger.ts';
 import { addresseeOf } from '../subagents/origin.ts';
 import { recordOutcome } from '../subagents/outcome.ts';
-import { sweepTemporaryFiles, worktreesDirOf } from '../subagents/places.ts';
+import { worktreesDirOf } from '../subagents/places.ts';
 import { Proposals } from '../subagents/proposals.ts';
 import { Receipts } from '../subagents/receipts.ts';
 import { userRights } from '../subagents/rights.ts';
 import { reviewable } from '../subagents/run.ts';
 import { Supervisor, type SupervisorParts } from '../subagents/supervisor.ts';
-import { sweepWorktrees } from '../subagents/sweep.ts';
 import { Workers } from '../subagents/workers.ts';
 import { Teams } from '../teams/teams.ts';
 import { AgentFiles } from './agent-files.ts';
 import { Chats } from './chats.ts';
 import { Jobs } from './jobs.ts';
 import { MainAgent } from './main-agent.ts';
-import { sweepCheckpoints } from './rewind.ts';
 import { SharedCopy } from './shared-copy.ts';
+import { keepUp } from './upkeep.ts';
 
 const WATCH_OTHER_WINDOWS_MS = 1000;
 
@@ -120,6 +119,7 @@ export function createHost(platform: Platform): Host {
   };
 
   let closed = false;
+  let upkeep: ReturnType<typeof keepUp> | undefined;
   /** After a reload the old window may still be winding up, so this goes on until no other has work in hand. */
   const recover = async (): Promise<void> => {
     if (closed) return;
@@ -130,12 +130,12 @@ export function createHost(platform: Platform): Host {
   };
   const load = async (): Promise<void> => {
     void emptyTrash(worktreesDirOf(platform));
-    findings.catchUp();
     const learnKey = platform.endpoint().then(
       ({ key }) => knowSecret(key),
       () => {},
     );
-    const recovered = Promise.all([platform.ready, chats.load()]).then(recover);
+    const runsRead = ledger.load().then(() => findings.catchUp());
+    const recovered = Promise.all([platform.ready, chats.load(), runsRead]).then(recover);
     await Promise.all([agentFiles.reload(), recovered, learnKey, parts.mcp.refresh()]);
     // A run's ending is posted by the context engine. This is for teams, and for announcing what the user starts.
     ledger.listeners.add((id) => {
@@ -143,14 +143,12 @@ export function createHost(platform: Platform): Host {
       const entry = ledger.findEntry(id);
       if (entry?.window === lease.id && (isTeam(entry) || entry.status === 'queued') && entry.origin.mail) post(id);
     });
-    sweepTemporaryFiles(platform).catch(() => {});
-    sweepCheckpoints(platform).catch(() => {});
-    sweepWorktrees(parts).catch(() => {});
-    await proposals.tidy();
+    await proposals.recover();
     for (const { id } of ledger.all().filter(reviewable)) checks.follow(id);
+    if (!closed) upkeep = keepUp(host);
   };
 
-  return {
+  const host: Host = {
     ...parts,
     supervisor,
     decisions: new Decisions(ledger, proposals, parts.accepts),
@@ -166,10 +164,17 @@ export function createHost(platform: Platform): Host {
     async close() {
       closed = true;
       await Promise.all([chats.close(), teams.close(), supervisor.close(), checks.close(), jobs.close()]);
-      await Promise.all([memories.close(), sharedCopy.close(), parts.workers.close(), parts.mcp.close()]);
+      await Promise.all([
+        memories.close(),
+        sharedCopy.close(),
+        parts.workers.close(),
+        parts.mcp.close(),
+        upkeep?.close(),
+      ]);
       parts.sandbox.dispose();
       lease.release();
       await emptyTrash(worktreesDirOf(platform));
     },
   };
+  return host;
 }

@@ -1,6 +1,7 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
+import { isInside } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { emptyTrash } from '../git/spares.ts';
 import { removeWorktree } from '../git/worktree.ts';
@@ -43,7 +44,7 @@ export async function listWorktrees(host: Host): Promise<KeptWorktree[]> {
     // A window that crashed leaves its spares.
     if (books !== host && books.lease.others().length === 0) void emptyTrash(worktreesDirOf(books.platform));
     if ((await readdir(worktreesDirOf(books.platform)).catch(() => [])).length === 0) continue;
-    books.ledger.catchUp();
+    await books.ledger.load();
     await sweepWorktrees(books);
     for (const run of books.ledger.all()) {
       if (run.placement && statIfPresent(run.placement.worktreePath)) kept.push(keptOf(books, run, run.placement));
@@ -83,7 +84,7 @@ function keptOf({ platform, ledger, lease, proposals }: Books, run: Run, placeme
     async cleanUp() {
       const use = useOf();
       if (use) throw new Refusal(`${basename(path)} was left alone. ${use}.`);
-      if (platform.store.unsavedPaths().some((file) => file.startsWith(path)))
+      if (platform.store.unsavedPaths().some((file) => isInside(path, file)))
         throw new Refusal(`The worktree of "${run.title}" has unsaved files, and was left alone.`);
       await (isOrphan
         ? removeWorktree(repository, path)

@@ -20,6 +20,8 @@ import type { Gate, ShellRequest } from '../tools/place.ts';
 import { PLANNING } from './planning.ts';
 
 const MAX_JOBS = 8;
+/** So many of the last ones can still be looked at. */
+const MAX_ENDED = 100;
 const TIMEOUT_MS = 12 * 3_600_000;
 const MAX_WAIT_MS = 600_000;
 
@@ -97,6 +99,8 @@ export class Jobs {
       done,
       readBytes: 0,
     };
+    const ended = [...this.#entries.values()].filter(({ outcome }) => outcome);
+    for (const { id } of ended.slice(0, -MAX_ENDED)) this.#entries.delete(id);
     this.#entries.set(entry.id, entry);
     this.listeners.notify(entry);
     return `Running in the background as ${entry.id}. BashOutput shows its output, and can wait for it or end it.`;

@@ -14,6 +14,8 @@ import { capped } from '../tools/output.ts';
 
 export interface Letter {
   id: string;
+  /** The run or team. */
+  about: string;
   /** The conversation that it is for. */
   to: string | undefined;
   /** The chat in which it has to be answered. */
@@ -32,7 +34,7 @@ const NOT_THE_USER = 'This is its report, not a message from the user.';
  * What a conversation has not yet been told. It is worked out from the ledger and the transcript rather than
  * queued, so each result arrives exactly once, whether the conversation was busy, idle or in a window that crashed.
  */
-export function mailFor(parts: SupervisorParts, { id, transcript }: Conversation): Letter[] {
+export function mailFor(parts: SupervisorParts, { id, transcript }: Pick<Conversation, 'id' | 'transcript'>): Letter[] {
   const cap = (text: string): string => capped(text, outputDirOf(parts.platform, id));
   return parts.ledger
     .entriesOf(id)
@@ -55,6 +57,7 @@ function announcementOf(entry: Entry): Letter[] {
   return [
     {
       id,
+      about: id,
       to: origin.conversationId,
       title,
       text: () => `The user started ${isTeam(entry) ? 'team' : 'run'} ${id}, "${title}". You need do nothing about it.`,
@@ -67,6 +70,7 @@ function runLetters(run: Run, cap: (text: string) => string, undone: Set<string>
     .filter(({ origin }) => !isFrom(undone, origin))
     .map((ended) => ({
       id: `${run.id}:${ended.round}`,
+      about: run.id,
       to: addresseeOf(ended.origin),
       via: ended.origin.mail === 'wake' ? ended.origin.audience?.via : undefined,
       wakes: ended.origin.mail === 'wake' && ended.status !== 'cancelled',
@@ -74,7 +78,12 @@ function runLetters(run: Run, cap: (text: string) => string, undone: Set<string>
       text: () => `The subagent "${run.title}" has ended. ${NOT_THE_USER}\n\n${reportOf(ended, cap(ended.output))}`,
     }));
   const news = (id: string, text: () => string): number =>
-    letters.push({ id, to: addresseeOf(run.origin), text: () => `News of run ${run.id}, "${run.title}": ${text()}` });
+    letters.push({
+      id,
+      about: run.id,
+      to: addresseeOf(run.origin),
+      text: () => `News of run ${run.id}, "${run.title}": ${text()}`,
+    });
   if (run.undone.length > 0)
     news(`${run.id}:undone:${run.undone.length}`, () => 'The user undid an accept of its changes.');
   if (!isActive(run) && (run.fate === 'accepted' || run.fate === 'discarded'))
@@ -85,6 +94,7 @@ function runLetters(run: Run, cap: (text: string) => string, undone: Set<string>
 function teamLetters({ ledger }: SupervisorParts, team: Team, cap: (text: string) => string): Letter[] {
   return team.owed.map(({ outcome, origin }, at) => ({
     id: `${team.id}:${at}`,
+    about: team.id,
     to: addresseeOf(origin),
     via: origin.mail === 'wake' ? origin.audience?.via : undefined,
     wakes: origin.mail === 'wake' && outcome.status !== 'cancelled',

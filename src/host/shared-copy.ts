@@ -1,6 +1,7 @@
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../agent/refusal.ts';
+import { queue } from '../agent/turns.ts';
 import { findRepository, type Repository } from '../git/repository.ts';
 import { headOf } from '../git/trees.ts';
 import { addWorktree, removeWorktree, worktreeAt } from '../git/worktree.ts';
@@ -15,7 +16,7 @@ const READERS_MS = 2000;
 export class SharedCopy {
   #origin: Repository | undefined;
   #commit: string | undefined;
-  #ready: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = queue();
   readonly #readers = new Set<Promise<unknown>>();
 
   constructor(private readonly parts: Pick<SupervisorParts, 'platform' | 'lease'>) {}
@@ -38,7 +39,7 @@ export class SharedCopy {
 
   /** Runs `read` while the copy holds what HEAD does. */
   use<T>(read: () => Promise<T>): Promise<T> {
-    const started = this.#ready.then(async () => {
+    const started = this.#inTurn(async () => {
       await this.#catchUp();
       const reading = read();
       const leave = (): boolean => this.#readers.delete(reading);
@@ -46,14 +47,14 @@ export class SharedCopy {
       reading.then(leave, leave);
       return { reading };
     });
-    this.#ready = started.catch(() => {});
     return started.then(({ reading }) => reading);
   }
 
-  async close(): Promise<void> {
-    await this.#ready;
-    const place = this.place();
-    if (place && this.#commit) await removeWorktree(place.origin, place.worktree.root).catch(() => {});
+  close(): Promise<void> {
+    return this.#inTurn(async () => {
+      const place = this.place();
+      if (place && this.#commit) await removeWorktree(place.origin, place.worktree.root).catch(() => {});
+    });
   }
 
   async #catchUp(): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Ending, InputEvent } from '../agent/events.ts';
 import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import { queue } from '../agent/turns.ts';
 import { INTERRUPTED, STOPPED, wideController } from './abort.ts';
 import type { Transcript } from './transcript.ts';
 import type { WindowLease } from './window.ts';
@@ -15,8 +16,10 @@ export class Conversation {
   last: TurnResult | undefined;
   /** How many turns have been stopped or have failed here. */
   halts = 0;
-  #queue: Promise<unknown> = Promise.resolve();
-  #preparing: Promise<unknown> = Promise.resolve();
+  /** Runs work between turns. */
+  readonly hold = queue();
+  /** Prepares messages one at a time, so that a slow one is not overtaken. */
+  readonly inOrder = queue();
   #turn: AbortController | undefined;
   #closed = false;
   /** The waiting messages that are not to wait for the turn's end. */
@@ -34,20 +37,6 @@ export class Conversation {
     wanted: () => boolean = () => true,
   ): Promise<TurnResult | undefined> {
     return this.hold(async () => (this.#closed || !wanted() ? undefined : this.#run(work)));
-  }
-
-  /** Runs `work` between turns. */
-  hold<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#queue.then(work);
-    this.#queue = done.catch(() => {});
-    return done;
-  }
-
-  /** Prepares messages one at a time, so that a slow one is not overtaken. */
-  inOrder<T>(prepare: () => Promise<T>): Promise<T> {
-    const done = this.#preparing.then(prepare);
-    this.#preparing = done.catch(() => {});
-    return done;
   }
 
   get isBusy(): boolean {
@@ -71,7 +60,7 @@ export class Conversation {
   async close(): Promise<void> {
     this.#closed = true;
     this.#turn?.abort(INTERRUPTED);
-    await this.#queue;
+    await this.hold(async () => {});
   }
 
   /** Ends a turn whose window is gone. True while another window is still running one. */

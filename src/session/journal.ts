@@ -3,20 +3,20 @@ import {
   closeSync,
   mkdirSync,
   openSync,
-  readFileSync,
   readSync,
   renameSync,
   writeFileSync,
   writeSync,
 } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import * as z from 'zod';
-import { messageOf, Refusal } from '../agent/refusal.ts';
+import { messageOf } from '../agent/refusal.ts';
+import { checkVersion, VERSION } from '../files/format.ts';
 import { statIfPresent } from '../files/store.ts';
 import { withoutSecrets } from './secrets.ts';
 
-const VERSION = 1;
 const SLICE_BYTES = 256 * 1024;
 const RETRY_MS = 1000;
 const Header = z.object({ offshoot: z.string(), version: z.number() });
@@ -61,7 +61,7 @@ export class Journal<Event> {
     const bytes = this.#readNew(maxBytes);
     const end = bytes.lastIndexOf(10) + 1;
     const lines = bytes.toString('utf8', 0, end).split('\n').slice(0, -1);
-    if (this.#offset === 0 && lines[0]) this.#checkVersion(lines[0]);
+    if (this.#offset === 0 && lines[0]) checkVersion(this.options.file, parseJson(lines[0]));
     this.#offset += end;
     this.#endsInMidLine = end < bytes.length;
     for (const line of lines) {
@@ -102,19 +102,29 @@ export class Journal<Event> {
     }
   }
 
-  /** Overwrites the stored events that `isUnwanted` picks with spaces, so that other windows keep their place. */
-  erase(isUnwanted: (event: Event) => boolean): void {
+  /**
+   * Overwrites the stored events that `isUnwanted` picks with spaces, so that other windows keep their place. The last
+   * go first, so that what a crash leaves still makes sense.
+   */
+  async erase(isUnwanted: (event: Event) => boolean): Promise<void> {
     this.catchUp();
-    const fd = openSync(this.options.file, 'r+');
+    const file = await open(this.options.file, 'r+');
     try {
-      const bytes = readFileSync(fd);
-      for (let start = 0, end = bytes.indexOf(10); end >= 0; start = end + 1, end = bytes.indexOf(10, start)) {
-        const { data } = this.options.schema.safeParse(parseJson(bytes.toString('utf8', start, end)));
-        if (data && isUnwanted(data)) writeSync(fd, ' '.repeat(end - start), start);
+      const bytes = await file.readFile();
+      for (let end = bytes.lastIndexOf(10), pausedAt = end; end > 0; ) {
+        const start = bytes.lastIndexOf(10, end - 1) + 1;
+        const data = this.#eventIn(bytes.toString('utf8', start, end));
+        if (data && isUnwanted(data)) writeSync(file.fd, ' '.repeat(end - start), start);
+        end = start - 1;
+        if (pausedAt - end > SLICE_BYTES) pausedAt = await nextTick(end);
       }
     } finally {
-      closeSync(fd);
+      await file.close();
     }
+  }
+
+  #eventIn(line: string): Event | undefined {
+    return line.trim() === '' ? undefined : this.options.schema.safeParse(parseJson(line)).data;
   }
 
   #flush(): void {
@@ -149,14 +159,6 @@ export class Journal<Event> {
       return bytes.subarray(0, readSync(fd, bytes, 0, size, this.#offset));
     } finally {
       closeSync(fd);
-    }
-  }
-
-  #checkVersion(line: string): void {
-    if ((Header.safeParse(parseJson(line)).data?.version ?? VERSION) > VERSION) {
-      throw new Refusal(
-        `${this.options.file} was written by a newer Offshoot and is left untouched. Update the extension.`,
-      );
     }
   }
 

@@ -27,6 +27,8 @@ export interface Settings {
   maxDepth: number;
   maxSpawns: number;
   maxCostUsd: number;
+  /** How long finished runs are kept. Without it, until the user clears them. */
+  keepRunsMs?: number;
   checkTimeoutMs: number;
   /** The main agent's grants, not yet checked. */
   extraCollections: unknown;

@@ -1,17 +1,17 @@
 import { join } from 'node:path';
 import { addCharges } from '../agent/budget.ts';
 import { type Charge, type InputEvent, type LiveEvent, TranscriptEvent } from '../agent/events.ts';
-import { applyToHistory, emptyHistory, tokensOf } from '../agent/history.ts';
+import { applyToHistory, emptyHistory, type History } from '../agent/history.ts';
 import { callsOf, textOf } from '../agent/messages.ts';
 import { Journal } from './journal.ts';
 import { Listeners } from './listeners.ts';
 import { withoutSecrets } from './secrets.ts';
+import { WeakCache } from './weak-cache.ts';
 
 export type AnyEvent = TranscriptEvent | LiveEvent;
 
 /** One agent's stream of events, stored, and what they add up to. */
 export class Transcript {
-  history = emptyHistory();
   readonly listeners = new Listeners<AnyEvent>();
   /** The `deliveryId` of every input so far. */
   readonly delivered = new Set<string>();
@@ -27,6 +27,8 @@ export class Transcript {
   lastWords = '';
 
   #answer = '';
+  /** Gone after a rewind until it is next asked for, so that loading folds it once however many there were. */
+  #history: History | undefined = emptyHistory();
   #stored: TranscriptEvent[] = [];
   /** What has happened since the last reply and is not stored. */
   #live: LiveEvent[] = [];
@@ -44,6 +46,14 @@ export class Transcript {
       apply: (e) => this.#apply(e),
       warn,
     });
+  }
+
+  get history(): History {
+    if (!this.#history) {
+      this.#history = emptyHistory();
+      for (const event of this.#stored) applyToHistory(this.#history, event);
+    }
+    return this.#history;
   }
 
   get isOpened(): boolean {
@@ -113,18 +123,18 @@ export class Transcript {
     for (const event of undone) {
       if (event.type === 'charged') charge = addCharges(charge, event.charge);
       if (event.type === 'reply') for (const { id } of callsOf(event.blocks)) this.undoneCalls.add(id);
+      if (event.type === 'input' && event.deliveryId) this.delivered.delete(event.deliveryId);
     }
-    [this.#stored, this.history, this.usage] = [[], emptyHistory(), { tokens: 0 }];
-    this.delivered.clear();
-    for (const event of kept) this.#fold(event);
-    this.#fold({ type: 'charged', charge, contextTokens: tokensOf(this.history) });
+    // At the start, it says nothing of the history's size.
+    this.#stored = [{ type: 'charged', charge, contextTokens: 0 }, ...kept];
+    [this.#history, this.#answer, this.lastWords] = [undefined, '', ''];
     this.#fold({ type: 'turn_ended', ending: { status: 'completed' } });
     for (const event of [planning, ...waiting]) this.#fold(event);
   }
 
   #fold(event: TranscriptEvent): void {
     this.#stored.push(event);
-    applyToHistory(this.history, event);
+    if (this.#history) applyToHistory(this.#history, event);
     if (event.type === 'planning') this.isPlanning = event.on;
     if (event.type === 'queued') this.waiting.set(event.id, { ...event.input, deliveryId: event.id });
     if (event.type === 'withdrawn') this.waiting.delete(event.id);
@@ -154,8 +164,9 @@ export function tell(transcript: Transcript, topic: string, text: string): void 
 export class Transcripts {
   /** Told of each event that this window adds to any of them. */
   readonly listeners = new Listeners<{ id: string; event: AnyEvent }>();
-  readonly #open = new Map<string, WeakRef<Transcript>>();
-  readonly #collected = new FinalizationRegistry<string>((id) => this.#open.get(id)?.deref() ?? this.#open.delete(id));
+  readonly #open = new WeakCache(
+    (id) => new Transcript(this.fileOf(id), this.warn, (event) => this.listeners.notify({ id, event })),
+  );
 
   constructor(
     private readonly folder: string,
@@ -167,24 +178,15 @@ export class Transcripts {
   }
 
   get(id: string): Transcript {
-    const transcript = this.#held(id);
+    const transcript = this.#open.get(id);
     transcript.catchUp();
     return transcript;
   }
 
   /** Like `get`, but a long one does not block the host. */
   async load(id: string): Promise<Transcript> {
-    const transcript = this.#held(id);
+    const transcript = this.#open.get(id);
     await transcript.load();
-    return transcript;
-  }
-
-  #held(id: string): Transcript {
-    const transcript =
-      this.#open.get(id)?.deref() ??
-      new Transcript(this.fileOf(id), this.warn, (event) => this.listeners.notify({ id, event }));
-    if (this.#open.get(id)?.deref() !== transcript) this.#collected.register(transcript, id);
-    this.#open.set(id, new WeakRef(transcript));
     return transcript;
   }
 }

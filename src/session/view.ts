@@ -1,3 +1,4 @@
+import { addCharges } from '../agent/budget.ts';
 import type { Charge, Ending, InputEvent, LiveEvent, TranscriptEvent } from '../agent/events.ts';
 import { t } from '../agent/l10n.ts';
 import type { Todo } from '../tools/todo.ts';
@@ -140,9 +141,7 @@ export function applyToView(view: View, event: TranscriptEvent | LiveEvent): voi
       view.openCalls.delete(event.callId);
       break;
     case 'charged': {
-      const { tokens, costUsd } = event.charge;
-      const total = costUsd === undefined ? view.usage.costUsd : (view.usage.costUsd ?? 0) + costUsd;
-      view.usage = { tokens: view.usage.tokens + tokens, costUsd: total };
+      view.usage = addCharges(view.usage, event.charge);
       const { input = 0, cacheWrite = 0, cacheRead = 0 } = event.usage ?? {};
       view.cache = { prompt: view.cache.prompt + input + cacheWrite + cacheRead, read: view.cache.read + cacheRead };
       break;

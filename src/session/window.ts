@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
@@ -49,6 +50,15 @@ export class WindowLease {
   others(): string[] {
     const ids = statIfPresent(this.folder) ? readdirSync(this.folder) : [];
     return ids.filter((id) => id !== this.id && this.isAlive(id));
+  }
+
+  /** Deletes the claims of windows that crashed. */
+  async sweep(): Promise<void> {
+    for (const id of await readdir(this.folder)) {
+      if (isRunning(Number.parseInt(id, 10))) continue;
+      this.#watched.delete(id);
+      await rm(join(this.folder, id), { force: true });
+    }
   }
 
   release(): void {

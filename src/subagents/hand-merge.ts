@@ -3,6 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
 import { type Accepted, readSides } from '../changes/accept.ts';
+import { checkVersion, VERSION } from '../files/format.ts';
 import { type FileState, statIfPresent } from '../files/store.ts';
 import { decodeFile, encodeExactly, isBinary, mainEol, readText } from '../files/text.ts';
 import type { ChangedFile } from '../git/trees.ts';
@@ -32,6 +33,13 @@ export function mergeFolderOf(file: string): string | undefined {
   return basename(folder).startsWith('offshoot-merge-') ? folder : undefined;
 }
 
+async function startOf(folder: string): Promise<z.infer<typeof Start>> {
+  const file = join(folder, 'start.json');
+  const start: unknown = JSON.parse(await readFile(file, 'utf8'));
+  checkVersion(file, start);
+  return Start.parse(start);
+}
+
 /** Writes the four texts of a merge editor. A result that was begun on the same texts is kept. */
 export function beginMerge({ proposals, platform }: SupervisorParts, id: string, path: string): Promise<MergeFiles> {
   return proposals.withPending(id, async (found) => {
@@ -59,7 +67,7 @@ export function beginMerge({ proposals, platform }: SupervisorParts, id: string,
       result: `<<<<<<<${mainEol(text) ?? '\n'}${text}`,
     };
     const files = { ...texts };
-    const isBegun = statIfPresent(join(folder, 'start.json'));
+    const isBegun = statIfPresent(join(folder, 'start.json')) && (await startOf(folder));
     for (const side of Object.keys(texts) as (keyof MergeFiles)[]) {
       files[side] = join(folder, side, basename(path));
       await mkdir(dirname(files[side]), { recursive: true, mode: 0o700 });
@@ -68,16 +76,14 @@ export function beginMerge({ proposals, platform }: SupervisorParts, id: string,
     const mergedKind = head.kind === base?.kind ? mine.kind : head.kind;
     const start = { id, path: file.path, proposedOid: file.after?.oid, encoding, kind: mine.kind, mergedKind };
     await writeFile(join(folder, 'start.bin'), mine.bytes);
-    await writeFile(join(folder, 'start.json'), JSON.stringify(start));
+    await writeFile(join(folder, 'start.json'), JSON.stringify({ version: VERSION, ...start }));
     return files;
   });
 }
 
 /** Accepts the saved result of the merge in `folder`. */
 export async function finishMerge({ accepts }: SupervisorParts, folder: string): Promise<Accepted & { id: string }> {
-  const { id, path, proposedOid, encoding, kind, mergedKind } = Start.parse(
-    JSON.parse(await readFile(join(folder, 'start.json'), 'utf8')),
-  );
+  const { id, path, proposedOid, encoding, kind, mergedKind } = await startOf(folder);
   const mine = await readFile(join(folder, 'start.bin'));
   const result = await decodeFile(await readFile(join(folder, 'result', basename(path))), 'utf8');
   const bytes = await encodeExactly(keepEols(await decodeFile(mine, encoding), result), encoding);

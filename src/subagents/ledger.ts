@@ -8,12 +8,13 @@ import { Listeners } from '../session/listeners.ts';
 import { applyRunEvent, type Run, RunEvent } from './run.ts';
 import { applyTeamEvent, type Team, TeamEvent } from './team.ts';
 
-/** Short enough for a branch name and a model to repeat. */
+/** Short enough for a branch name and a model to repeat, and long enough that years of runs share none. */
 export function newId(): string {
-  return randomBytes(4).toString('hex');
+  return randomBytes(5).toString('hex');
 }
 
-const LedgerEvent = z.discriminatedUnion('type', [RunEvent, TeamEvent]);
+const Cleared = z.object({ type: z.literal('cleared'), ids: z.array(z.string()) });
+const LedgerEvent = z.discriminatedUnion('type', [RunEvent, TeamEvent, Cleared]);
 type LedgerEvent = z.infer<typeof LedgerEvent>;
 
 export type Entry = Run | Team;
@@ -30,6 +31,8 @@ export class Ledger {
   readonly #teams = new Map<string, Team>();
   readonly #children = new Map<string | undefined, Set<string>>();
   readonly #byConversation = new Map<string | undefined, Set<string>>();
+  /** Those that have been cleared and still have lines in the file, as they do until all else of theirs is gone. */
+  readonly #cleared = new Map<string, Entry>();
   readonly #journal: Journal<LedgerEvent>;
 
   constructor(file: string, warn: (message: string) => void) {
@@ -44,6 +47,20 @@ export class Ledger {
 
   catchUp(): void {
     this.#journal.catchUp();
+  }
+
+  /** Like `catchUp`, but a long history does not block the host. */
+  load(): Promise<void> {
+    return this.#journal.load();
+  }
+
+  /** Has `remove` delete what cleared entries have left, and then erases them. After a crash it is done again. */
+  async sweep(remove: (entries: Entry[]) => Promise<void>): Promise<void> {
+    const cleared = new Map(this.#cleared);
+    if (cleared.size === 0) return;
+    await remove([...cleared.values()]);
+    await this.#journal.erase((event) => 'id' in event && cleared.has(event.id));
+    for (const id of cleared.keys()) this.#cleared.delete(id);
   }
 
   record(event: LedgerEvent): void {
@@ -106,14 +123,36 @@ export class Ledger {
     return entry ? [entry, ...this.lineOf(entry.origin.parentId)] : [];
   }
 
+  /** The entry and all that is below it. */
+  treeOf(id: string): Entry[] {
+    return [this.findEntry(id) ?? [], ...this.childrenOf(id).map((child) => this.treeOf(child.id))].flat();
+  }
+
   /** What a run or team has used, with everything below it. */
   totalUsage(id: string): Charge {
-    return this.childrenOf(id)
-      .map((child) => this.totalUsage(child.id))
-      .reduce(addCharges, this.find(id)?.usage ?? { tokens: 0 });
+    return this.treeOf(id)
+      .flatMap((entry) => (isTeam(entry) ? [] : entry.usage))
+      .reduce(addCharges, { tokens: 0 });
+  }
+
+  #clear(ids: string[]): void {
+    for (const id of ids) {
+      const entry = this.findEntry(id);
+      if (entry) this.#cleared.set(id, entry);
+      this.#runs.delete(id);
+      this.#teams.delete(id);
+    }
+    for (const index of [this.#children, this.#byConversation]) {
+      for (const [key, members] of index) {
+        for (const id of members) if (!this.findEntry(id)) members.delete(id);
+        if (members.size === 0) index.delete(key);
+      }
+    }
+    for (const id of ids) this.listeners.notify(id);
   }
 
   #apply(event: LedgerEvent): void {
+    if (event.type === 'cleared') return void this.#clear(event.ids);
     if (event.type === 'team_started' || event.type === 'team_ended') applyTeamEvent(this.#teams, event);
     else applyRunEvent(this.#runs, event);
     if (event.type === 'queued' || event.type === 'team_started') {

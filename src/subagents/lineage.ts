@@ -77,8 +77,13 @@ async function isPartOf(repository: Repository, part: ChangedFile, whole: Change
   return merged !== CONFLICT && sameState(merged, all?.head);
 }
 
+/** The runs that this one started from, directly or not. */
+export function earlierThan(ledger: Ledger, run: Run): Run[] {
+  return linksOf(ledger, run).map(({ earlier }) => earlier);
+}
+
 function grewFrom(ledger: Ledger, later: Run, run: Run): boolean {
-  return linksOf(ledger, later).some(({ earlier }) => earlier === run);
+  return earlierThan(ledger, later).includes(run);
 }
 
 /** The runs with a proposal to review that started from this one, directly or not. */

@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
+import { keyedQueue } from '../agent/turns.ts';
 import { keepLeftOut } from '../changes/left-out.ts';
 import { checkOnBranch, forget, type Proposal, propose, retire, unlock, workOf } from '../changes/proposal.ts';
 import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
-import type { Repository } from '../git/repository.ts';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Ledger } from './ledger.ts';
 import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
@@ -31,7 +31,7 @@ export interface Pending {
 
 /** What becomes of runs' changes, from the end of a run until they are settled. */
 export class Proposals {
-  readonly #queues = new Map<string, Promise<unknown>>();
+  readonly #inTurn = keyedQueue();
 
   constructor(
     private readonly ledger: Ledger,
@@ -111,40 +111,33 @@ export class Proposals {
     await this.withRun(id, withdraw).catch(() => {});
   }
 
-  /** Finishes what a crash left half done, and lets go of proposals that were settled long ago. Never rejects. */
-  async tidy(): Promise<void> {
-    const expired = new Map<string, { repository: Repository; runs: Run[] }>();
+  /** Finishes what a crash left half done. Never rejects. */
+  async recover(): Promise<void> {
     // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
-    for (const run of this.ledger.all()) {
-      const repository = run.placement?.repository;
-      if (!repository || !(await this.#tidy(run).catch(() => false))) continue;
-      const group = expired.get(repository.root) ?? { repository, runs: [] };
-      expired.set(repository.root, group);
-      group.runs.push(run);
-    }
-    await Promise.allSettled(
-      [...expired.values()].map(async ({ repository, runs }) => {
-        await forget(repository, runs);
-        for (const run of runs) {
-          await this.receipts.forget(run);
-          this.ledger.record({ type: 'forgotten', id: run.id });
-        }
-      }),
-    );
+    for (const run of this.ledger.all()) await this.#recover(run).catch(() => {});
   }
 
-  /** Gives whether its proposal was settled long ago. */
-  async #tidy(run: Run): Promise<boolean> {
+  async #recover(run: Run): Promise<void> {
     const { placement, proposal } = run;
-    if (!placement || isActive(run)) return false;
+    if (!placement || isActive(run)) return;
     if (run.writing || isUncollected(run) || isAllTaken(run)) await this.refreshed(run.id);
-    if (!run.hasRefs || pendingProposal(run)) return false;
-    if (!statIfPresent(placement.worktreePath))
-      return Date.now() - (run.settledAt ?? run.endedAt ?? 0) > KEEP_SETTLED_MS;
+    if (!run.hasRefs || pendingProposal(run) || !statIfPresent(placement.worktreePath)) return;
     const holder = holderOf(run, placement);
     await unlock(holder);
     await retire(holder, proposal);
-    return false;
+  }
+
+  /** Lets go of the proposals that were settled long ago. */
+  async expire(): Promise<void> {
+    const expired = this.ledger.all().filter(isExpired);
+    await this.release(expired);
+    for (const { id } of expired.filter(isExpired)) this.ledger.record({ type: 'forgotten', id });
+  }
+
+  /** Deletes the refs and receipts by which the changes of these runs could be restored or undone. */
+  async release(runs: Run[]): Promise<void> {
+    await forget(runs.flatMap((run) => (run.placement ? holderOf(run, run.placement) : [])));
+    for (const run of runs) await this.receipts.forget(run);
   }
 
   async settle({ run, placement, proposal }: Pending, fate: Fate): Promise<void> {
@@ -154,14 +147,9 @@ export class Proposals {
     await retire(holderOf(run, placement), proposal);
   }
 
-  /** Resolves when no accept or discard of this run is under way. */
-  async idle(id: string): Promise<void> {
-    while (this.#queues.has(id)) await this.#queues.get(id);
-  }
-
   /** Runs `work` on an ended run, while nothing else works on its changes. */
   withRun<T>(id: string, work: (run: Run) => Promise<T>): Promise<T> {
-    const done = (this.#queues.get(id) ?? Promise.resolve()).then(async () => {
+    return this.#inTurn(id, async () => {
       const run = this.ledger.get(id);
       if (isActive(run)) throw new Refusal(`"${run.title}" is still running. Wait for it, or stop it first.`);
       await this.receipts.recover(run);
@@ -170,11 +158,12 @@ export class Proposals {
       for (const notice of notices) if (!run.notices.includes(notice)) this.warn(`"${run.title}": ${notice}`);
       return work(run);
     });
-    const leave = (): void => void (this.#queues.get(id) === queue && this.#queues.delete(id));
-    const queue: Promise<void> = done.then(leave, leave);
-    this.#queues.set(id, queue);
-    return done;
   }
+}
+
+function isExpired(run: Run): boolean {
+  const { hasRefs, settledAt, endedAt = 0 } = run;
+  return !!hasRefs && !isActive(run) && !pendingProposal(run) && Date.now() - (settledAt ?? endedAt) > KEEP_SETTLED_MS;
 }
 
 /** An ended run whose worktree could not be made into a proposal at the time, as on a full disk. */

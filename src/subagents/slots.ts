@@ -5,6 +5,10 @@ export class Slots {
 
   constructor(private readonly limit: () => number) {}
 
+  get isFull(): boolean {
+    return this.#taken >= this.limit();
+  }
+
   /** Resolves to the function that gives the slot back. It throws if `signal` aborts first. */
   take(signal: AbortSignal): Promise<() => void> {
     return new Promise((resolve, reject) => {
@@ -28,7 +32,7 @@ export class Slots {
 
   #admit(): void {
     for (const enter of this.#waiting) {
-      if (this.#taken >= this.limit()) return;
+      if (this.isFull) return;
       this.#waiting.delete(enter);
       this.#taken++;
       enter();

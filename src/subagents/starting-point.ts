@@ -7,7 +7,7 @@ import { diskStore, statIfPresent } from '../files/store.ts';
 import { findRepository, type Repository } from '../git/repository.ts';
 import { type Snapshot, takeSnapshot } from '../git/snapshot.ts';
 import { headOf } from '../git/trees.ts';
-import { worktreeAt } from '../git/worktree.ts';
+import { register, worktreeAt } from '../git/worktree.ts';
 import type { Rulebook } from '../guard/rulebook.ts';
 import { untilAborted } from '../session/abort.ts';
 import type { Platform } from '../session/platform.ts';
@@ -128,6 +128,18 @@ export class StartingPoints {
     this.#gathering.set(key, point);
     return point;
   }
+}
+
+/** `placed` for a run that has to wait. Nothing else refers to its snapshot, so an empty worktree keeps `git gc` from it. */
+export function pinned(run: Run, placed: Promise<void>): Promise<void> {
+  const done = placed.then(async () => {
+    const { placement } = run;
+    if (placement && !pendingProposal(run))
+      await register(placement.repository, placement.worktreePath, placement.start);
+  });
+  // It is awaited only once the run has left the queue.
+  done.catch(() => {});
+  return done;
 }
 
 async function committedIn(folder: string): Promise<StartingPoint> {

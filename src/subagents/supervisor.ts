@@ -21,10 +21,11 @@ import { followProgress } from './progress.ts';
 import type { Proposals } from './proposals.ts';
 import type { Report } from './report.ts';
 import { refusedResult, resultOf } from './result.ts';
+import { resumptionOf } from './resumption.ts';
 import { playRound } from './round.ts';
-import { isActive, isPartlyAccepted, pendingProposal, type Run } from './run.ts';
+import { isActive, type Run } from './run.ts';
 import { Seat, Slots } from './slots.ts';
-import { folderFor, StartingPoints } from './starting-point.ts';
+import { folderFor, pinned, StartingPoints } from './starting-point.ts';
 import type { Workers } from './workers.ts';
 
 export interface SupervisorParts extends Stores {
@@ -131,37 +132,14 @@ export class Supervisor {
     id: string,
     options: Omit<RoundOptions, 'inputs' | 'budget' | 'from'> & { text?: string; budget?: Budget },
   ): Promise<Launch> {
-    const { ledger, proposals } = this.parts;
     const ending = this.#active.get(id);
     if (ending && !ending.round.mailbox) await ending.done;
-    await proposals.refreshed(id);
-    await proposals.idle(id);
-    const run = ledger.get(id);
-    if (isActive(run)) throw new Refusal(`"${run.title}" is still running.`);
-    this.#countSpawn(options.caller);
-    const inputs: InputEvent[] = [];
-    if (run.placement && !pendingProposal(run)) {
-      const earlier = run.fate
-        ? `Your earlier changes were ${isPartlyAccepted(run) ? 'partly accepted' : run.fate}. `
-        : '';
-      inputs.push({
-        type: 'input',
-        from: 'offshoot',
-        text: `${earlier}Your working directory is a fresh copy of the project as it is now.`,
-      });
-    } else if (run.hasRejections) {
-      const text = 'The user rejected some of your changes, and those are gone from your files. Read before you edit.';
-      inputs.push({ type: 'input', from: 'offshoot', text });
-    }
-    inputs.push({
-      type: 'input',
-      from: 'user',
-      text:
-        options.text ??
-        `${run.ending?.interrupted ? 'You were interrupted, so check what your last step left.' : 'You have a new budget.'} Carry on with the task.`,
+    return this.parts.proposals.withRun(id, async (run) => {
+      this.#countSpawn(options.caller);
+      const inputs = resumptionOf(run, options.text);
+      this.#brief(id, inputs);
+      return this.#launch(run, { ...options, inputs, budget: withDefaults(options.budget, run.budget) });
     });
-    this.#brief(id, inputs);
-    return this.#launch(run, { ...options, inputs, budget: withDefaults(options.budget, run.budget) });
   }
 
   /** Resolves once the run has ended and its changes are safe. */
@@ -256,6 +234,7 @@ export class Supervisor {
     let placed: Promise<void> | undefined;
     try {
       ({ placed } = await this.#points.place(run, options.caller.parent, options.from, controller.signal));
+      if (placed && this.#slots.isFull) placed = pinned(run, placed);
       await round.seat.sit(controller.signal);
       ledger.record({ type: 'started', id: run.id, at: Date.now() });
       releases.push(abortAfter(controller, options.budget.timeoutMs));

@@ -8,7 +8,7 @@ import { call } from '../stand-in/index.js';
 const write = (file_path, content = 'new\n') => [call('Write', { file_path, content })];
 const echo = ({ results }) => results.map(({ text }) => text).join('\n');
 const background = (prompt) => call('Agent', { prompt, run_in_background: true });
-const runId = ({ body }) => /Run (\w{8})/.exec(JSON.stringify(body.messages))[1];
+const runId = ({ body }) => /Run (\w{10})/.exec(JSON.stringify(body.messages))[1];
 const timesTold = (rig, text) =>
   JSON.stringify(
     rig

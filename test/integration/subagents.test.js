@@ -280,7 +280,7 @@ describe('a subagent', () => {
     assert.ok(existsSync(join(root, 'pkg/b.txt')));
   });
 
-  it('runs beside others, up to the limit', async () => {
+  it('runs beside others, up to the limit, and waits its turn through a git gc', async () => {
     const held = gate();
     const rig = await openHost({
       settings: { maxConcurrent: 3 },
@@ -289,7 +289,12 @@ describe('a subagent', () => {
     const runs = Array.from({ length: 8 }, () => rig.api.spawnSubagent({ task: 'T' }));
     await until(() => rig.model.requests.length === 3);
     assert.equal(rig.host.ledger.all().filter(({ status }) => status === 'queued').length, 5);
+    // This one has a snapshot of its own, which no running subagent holds.
+    put(rig.folder, { 'a.txt': 'typed since\n' });
+    runs.push(rig.api.spawnSubagent({ task: 'T' }));
+    await until(() => rig.git('worktree', 'list').trim().split('\n').length === 10);
+    rig.git('gc', '--quiet', '--prune=now');
     held.open();
-    assert.equal(new Set((await Promise.all(runs)).map(({ branch }) => branch)).size, 8);
+    assert.equal(new Set((await Promise.all(runs)).map(({ branch }) => branch ?? assert.fail())).size, 9);
   });
 });

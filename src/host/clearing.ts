@@ -1,0 +1,76 @@
+import { rm } from 'node:fs/promises';
+import { leftOutDirOf } from '../changes/left-out.ts';
+import { statIfPresent } from '../files/store.ts';
+import { type Entry, isTeam } from '../subagents/ledger.ts';
+import { earlierThan } from '../subagents/lineage.ts';
+import { addresseeOf } from '../subagents/origin.ts';
+import { outputDirOf } from '../subagents/places.ts';
+import { isActive, pendingProposal, type Run } from '../subagents/run.ts';
+import type { Host } from './host.ts';
+import { mailFor } from './mail.ts';
+
+/** The runs and teams that nothing has needed since `before`. What was started together goes together, or not at all. */
+export async function finishedWork(host: Host, before = Infinity): Promise<Entry[]> {
+  const { ledger } = host;
+  const isOld = (entry: Entry): boolean =>
+    Math.max(entry.endedAt ?? 0, (!isTeam(entry) && entry.settledAt) || 0) < before;
+  const unheard = await unheardAmong(host, [...ledger.all(), ...ledger.teams()].filter(isOld));
+  ledger.catchUp();
+  const needed = new Set([...unheard, ...neededIn(host)]);
+  return ledger
+    .childrenOf(undefined)
+    .map(({ id }) => ledger.treeOf(id))
+    .filter((tree) => tree.every((entry) => isOld(entry) && !isActive(entry) && !needed.has(entry.id)))
+    .flat();
+}
+
+/** Those whose results have yet to reach a conversation. */
+async function unheardAmong(host: Host, entries: Entry[]): Promise<string[]> {
+  const { transcripts, chats } = host;
+  const addressees = new Set(entries.flatMap(({ owed }) => owed.flatMap(({ origin }) => addresseeOf(origin) ?? [])));
+  const unheard: string[] = [];
+  for (const id of addressees) {
+    const letters = chats.isDeleted(id) ? [] : mailFor(host, { id, transcript: await transcripts.load(id) });
+    unheard.push(...letters.flatMap(({ about, title }) => (title ? about : [])));
+  }
+  return unheard;
+}
+
+/** Those with changes that are still undecided, and all that such changes or an open finding rest on. */
+function neededIn({ ledger, findings }: Host): (string | undefined)[] {
+  const isUndecided = (run: Run): boolean =>
+    isActive(run) ||
+    !!(pendingProposal(run) || run.writing || (run.placement && statIfPresent(run.placement.worktreePath)));
+  findings.catchUp();
+  return [
+    ...ledger
+      .all()
+      .filter(isUndecided)
+      .flatMap((run) => [run.id, ...earlierThan(ledger, run).map(({ id }) => id), ...(run.check?.runs ?? [])]),
+    ...findings
+      .open()
+      .flatMap(({ reviewId, fixRunId, check, questions }) => [
+        reviewId,
+        fixRunId,
+        check?.runId,
+        ...questions.map(({ runId }) => runId),
+      ]),
+  ];
+}
+
+/** Deletes runs and teams for good. `entries` must come straight from `finishedWork`. */
+export async function clearWork(host: Host, entries: Entry[]): Promise<void> {
+  const { ledger } = host;
+  if (entries.length > 0) ledger.record({ type: 'cleared', ids: entries.map(({ id }) => id) });
+  await ledger.sweep((cleared) => deleteFilesOf(host, cleared));
+}
+
+async function deleteFilesOf({ platform, transcripts, proposals }: Host, entries: Entry[]): Promise<void> {
+  const runs = entries.flatMap((entry) => (isTeam(entry) ? [] : entry));
+  await proposals.release(runs);
+  const paths = [
+    ...entries.map(({ id }) => outputDirOf(platform, id)),
+    ...runs.flatMap(({ id }) => [transcripts.fileOf(id), leftOutDirOf(platform.storageDir, id)]),
+  ];
+  for (const path of paths) await rm(path, { recursive: true, force: true });
+}

@@ -1,0 +1,137 @@
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { mock } from 'node:test';
+import { clearWork, finishedWork } from '../../src/host/clearing.ts';
+import { createHost } from '../../src/host/host.ts';
+import { closeHosts, openHost } from '../rig/host.js';
+import { diskPlatform } from '../rig/platform.js';
+import { gate, parts, until } from '../rig/script.js';
+import { call } from '../stand-in/index.js';
+
+const DAY_MS = 24 * 3_600_000;
+const write = (file_path) => call('Write', { file_path, content: 'x\n' });
+/** Each task is the name of a file to write. */
+const writer = ({ first, turn }) => (turn ? 'Done.' : [write(/\w+\.txt/.exec(first)[0])]);
+
+const clear = async ({ host }) => clearWork(host, await finishedWork(host));
+const titles = ({ host }) => host.ledger.all().map(({ title }) => title);
+const refs = (rig) => rig.git('for-each-ref', '--format=%(refname)', 'refs/offshoot').match(/\S+/g) ?? [];
+
+/** The stored files that are named for `word` or hold it, but for notes and the record that it was cleared. */
+function tracesOf({ options: { storageDir } }, word) {
+  return readdirSync(storageDir, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name))
+    .filter((path) => !path.startsWith(join(storageDir, 'memory')))
+    .filter((path) => (path + readFileSync(path, 'utf8').replace(/^{"type":"cleared".*/gm, '')).includes(word));
+}
+
+/** A host that closes waits for its sweep. */
+async function sweptAtStart(rig) {
+  await rig.reload();
+  await rig.reload();
+}
+
+describe('finished runs', () => {
+  afterEach(async () => {
+    mock.timers.reset();
+    await closeHosts();
+  });
+
+  it('are cleared with all that was stored for them, in every window, and what is undecided stays', async () => {
+    const rig = await openHost({ script: writer, files: { '.gitignore': 'ignored.txt\n' } });
+    const [taken, dropped, ignored, base] = await Promise.all(
+      ['taken.txt', 'dropped.txt', 'ignored.txt', 'base.txt'].map((task) => rig.api.spawnSubagent({ task })),
+    );
+    const grown = await rig.api.spawnSubagent({ task: 'grown.txt', from: base.id });
+    const team = await rig.api.pipeline([{ task: 'one.txt' }, { task: 'two.txt' }]);
+    for (const { id } of [taken, base]) await rig.api.accept(id);
+    await rig.api.discard(dropped.id);
+    const other = createHost(diskPlatform(rig.options));
+    await other.ready;
+    for (const { id } of [taken, dropped, ignored]) assert.ok(tracesOf(rig, id).length > 1);
+
+    await clear(rig);
+    const kept = ['base.txt', 'grown.txt', '1. one.txt', '2. two.txt'];
+    assert.deepEqual(titles(rig), kept);
+    for (const { id } of [taken, dropped, ignored]) assert.deepEqual(tracesOf(rig, id), []);
+    assert.equal(refs(rig).length, kept.length * 2);
+    other.ledger.catchUp();
+    assert.deepEqual(titles({ host: other }), kept);
+    await other.close();
+    await assert.rejects(rig.api.undoAccept(taken.id), /There is no run/);
+
+    await rig.reload();
+    assert.deepEqual(titles(rig), kept);
+    for (const { id } of [grown, team.members.at(-1)]) await rig.api.accept(id);
+    await clear(rig);
+    assert.deepEqual([await rig.api.listRuns(), rig.host.ledger.teams(), refs(rig)], [[], [], []]);
+    assert.equal(
+      rig
+        .git('status', '--short')
+        .match(/\w+\.txt/g)
+        .join(),
+      'base.txt,grown.txt,one.txt,taken.txt,two.txt',
+    );
+    assert.deepEqual(rig.options.warnings, []);
+  });
+
+  it('stay until their report has reached the chat', async () => {
+    const [asked, held] = [gate(), gate()];
+    const rig = await openHost({
+      script: parts({
+        CHILD: [() => asked.then(() => 'Found it.')],
+        Go: [
+          [call('Agent', { prompt: 'CHILD', run_in_background: true })],
+          () => asked.open() ?? held.then(() => 'Started.'),
+          'Heard.',
+        ],
+      }),
+    });
+    const { transcript } = rig.host.chats.current;
+    const turn = rig.api.chat('Go');
+    await until(() => rig.host.ledger.all()[0]?.endedAt);
+    const wasHeard = transcript.delivered.has(`${rig.host.ledger.all()[0].id}:1`);
+    await clear(rig);
+    assert.deepEqual([wasHeard, titles(rig)], [false, ['CHILD']]);
+    held.open();
+    assert.equal(await turn, 'Started.\n\nHeard.');
+    await clear(rig);
+    assert.deepEqual(titles(rig), []);
+  });
+
+  it('are swept at the next start if the window ended while clearing them', async () => {
+    const rig = await openHost({ script: writer });
+    const { id } = await rig.api.spawnSubagent({ task: 'b.txt' });
+    await rig.api.accept(id);
+    rig.host.ledger.record({ type: 'cleared', ids: [id] });
+    await sweptAtStart(rig);
+    assert.deepEqual([titles(rig), refs(rig), tracesOf(rig, id)], [[], [], []]);
+  });
+
+  it('lose their refs after 30 days in a window that stays open, and are kept unless a limit is set', async () => {
+    const rig = await openHost({ script: writer });
+    const [settled] = await Promise.all(['settled.txt', 'pending.txt'].map((task) => rig.api.spawnSubagent({ task })));
+    await rig.api.accept(settled.id);
+    mock.timers.enable({ apis: ['Date', 'setInterval'], now: Date.now() + 29 * DAY_MS });
+    const pass = (ms) => {
+      mock.timers.setTime(Date.now() + ms);
+      mock.timers.tick(1);
+    };
+    await sweptAtStart(rig);
+    assert.equal(refs(rig).length, 4);
+    pass(2 * DAY_MS);
+    await until(() => !rig.host.ledger.get(settled.id).hasRefs);
+    assert.equal(refs(rig).length, 2);
+    await assert.rejects(rig.api.undoAccept(settled.id), /no accept to undo/);
+    assert.deepEqual(titles(rig), ['settled.txt', 'pending.txt']);
+
+    rig.options.settings.keepRunsMs = 32 * DAY_MS;
+    await sweptAtStart(rig);
+    assert.equal(titles(rig).length, 2);
+    pass(2 * DAY_MS);
+    await until(() => !existsSync(rig.host.transcripts.fileOf(settled.id)));
+    assert.deepEqual(titles(rig), ['pending.txt']);
+  });
+});
