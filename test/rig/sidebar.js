@@ -11,9 +11,16 @@ export async function openSidebar({
   env = { ANTHROPIC_API_KEY: DUMMY_KEY },
   width = 420,
   locale,
+  extensions,
 }) {
   const model = await startStandIn({ script });
-  const wb = await openWorkbench({ folder, env, locale, settings: { 'offshoot.baseUrl': model.url, ...settings } });
+  const wb = await openWorkbench({
+    folder,
+    env,
+    locale,
+    extensions,
+    settings: { 'offshoot.baseUrl': model.url, ...settings },
+  });
   const { page } = wb;
   const ui = {
     ...wb,
