@@ -39,12 +39,17 @@ export async function send(baseUrl: string, key: string, request: Request, t: ty
       .on('connect', () => {
         contentType = stream.response?.headers.get('content-type') ?? undefined;
       })
-      .on('streamEvent', (_event, snapshot) => {
+      .on('streamEvent', ({ type }, snapshot) => {
         begun = snapshot;
+        // Only the end of a stream can tell these. The SDK also needs a `usage` to write to.
+        if (type === 'message_start')
+          Object.assign(snapshot, { stop_reason: null, usage: { ...snapshot.usage, output_tokens: 0 } });
       })
       .on('text', (text) => request.onDelta('text', text))
       .on('thinking', (text) => request.onDelta('thinking', text))
-      .finalMessage();
+      .finalMessage()
+      // A reply that has said why it stopped is whole. The SDK throws just after that if a gateway gives no usage.
+      .catch((error) => (begun?.stop_reason ? begun : Promise.reject(error)));
     return {
       blocks: message.content.flatMap(blockOf),
       usage: usageOf(message),
