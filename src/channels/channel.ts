@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { keyedQueue } from '../agent/turns.ts';
 import { type Adapter, type Incoming, ignore, nonceOf } from './adapter.ts';
 import { call } from './calls.ts';
 import { type Button, type Channel, type ChannelState, type MessageHandler, PermanentFailure } from './index.ts';
@@ -31,7 +32,7 @@ function newLifetime(): AbortController {
 export function channelOf(adapter: Adapter): Required<Channel> {
   const listeners: ((state: ChannelState) => void)[] = [];
   const showProgress = progressLines(adapter);
-  const sending = new Map<string, Promise<void>>();
+  const inOrder = keyedQueue();
   let handler: MessageHandler = () => Promise.reject(new Error('Nothing is taking messages.'));
   let storing = Promise.resolve();
   let lifetime = newLifetime();
@@ -87,17 +88,14 @@ export function channelOf(adapter: Adapter): Required<Channel> {
       const { signal } = lifetime;
       const parts = partsOf(content);
       const lastButtons = checked(buttons);
-      const send = async (): Promise<void> => {
+      // The parts of two messages to one chat must not mingle.
+      await inOrder(id, async () => {
         for (const [at, spans] of parts.entries()) {
           const isLast = at === parts.length - 1;
           const message = { spans, buttons: isLast ? lastButtons : [], nonce: nonceOf(key, at), isProgress: false };
           await call(adapter, (inner) => adapter.post({ id, isGroup }, message, inner), signal);
         }
-      };
-      // The parts of two messages to one chat must not mingle.
-      const sent = (sending.get(id) ?? Promise.resolve()).then(send, send);
-      sending.set(id, sent);
-      await sent.finally(() => sending.get(id) === sent && sending.delete(id));
+      });
     },
     async showProgress(id, text, { isGroup = false } = {}) {
       showProgress({ id, isGroup }, text, lifetime.signal);

@@ -24,7 +24,7 @@ import {
   type ServiceOptions,
   withoutText,
 } from './adapter.ts';
-import { botName, inTime } from './calls.ts';
+import { botName, CALL_TIMEOUT_MS, inTime } from './calls.ts';
 import { channelOf } from './channel.ts';
 import { gateway } from './discord-gateway.ts';
 import { type Button, type Channel, PermanentFailure } from './index.ts';
@@ -107,6 +107,8 @@ function discord(options: ServiceOptions): Adapter {
     makeRequest: (url, init) => fetch(url, init as RequestInit) as ReturnType<REST['options']['makeRequest']>,
     rejectOnRateLimit: () => true,
     retries: 0,
+    // Later than the call's own deadline, which says what happened.
+    timeout: 2 * CALL_TIMEOUT_MS,
     hashSweepInterval: 0,
     handlerSweepInterval: 0,
   });

@@ -2,7 +2,7 @@ import { t } from '../agent/l10n.ts';
 import type { ServiceOptions } from './adapter.ts';
 import type { Channel } from './index.ts';
 
-export interface CredentialField {
+interface CredentialField {
   name: string;
   prompt: string;
   /** What a value looks like once trimmed. */
@@ -10,7 +10,7 @@ export interface CredentialField {
   isSecret: boolean;
 }
 
-export interface ServiceModule {
+interface ServiceModule {
   createChannel(options: ServiceOptions): Channel;
   /** Resolves to the bot's name. It takes no message from the service. */
   testCredentials(options: ServiceOptions): Promise<string>;

@@ -18,6 +18,7 @@ import {
   credential,
   type Incoming,
   ignore,
+  type Link,
   type ServiceOptions,
   untilEnded,
   withoutText,
@@ -26,6 +27,7 @@ import { botName, call } from './calls.ts';
 import { channelOf } from './channel.ts';
 import { type Button, type Channel, PermanentFailure } from './index.ts';
 import { isBlock, plainText, type Span, sectionsOf } from './markdown.ts';
+import { nodeDispatcher } from './slack-dispatcher.ts';
 import { shorten } from './split.ts';
 
 const MAX_CHARS = 3000;
@@ -157,6 +159,31 @@ function explain(error: Error): Error {
   return new PermanentFailure(needed ? `The app needs the scope ${needed}.` : `The request was refused (${code}).`);
 }
 
+async function listen(
+  options: { appToken: string; clientOptions: WebClientOptions },
+  bot: Bot,
+  { signal, deliver, ready }: Link,
+): Promise<void> {
+  const receive = async ({ body = {}, ack }: { body?: Payload; ack(): Promise<void> }): Promise<void> => {
+    const message = read(body, bot);
+    if (message) await deliver(message);
+    await ack();
+  };
+  const closed = new AbortController();
+  let socket: SocketModeClient | undefined;
+  await untilEnded(signal, (end) => {
+    const dispatcher = nodeDispatcher(closed.signal, end);
+    socket = new SocketModeClient({ ...options, dispatcher, logger: silent, autoReconnectEnabled: false });
+    // What is not acknowledged, Slack sends again.
+    socket.on('slack_event', (envelope) => receive(envelope).catch(ignore));
+    socket.on('disconnected', () => end());
+    socket.start().then(ready, end);
+  }).finally(async () => {
+    await socket?.disconnect();
+    closed.abort();
+  });
+}
+
 function slack(options: ServiceOptions): Adapter & { testAppToken(signal: AbortSignal): Promise<unknown> } {
   const [botToken, appToken] = [credential(options, 'botToken'), credential(options, 'appToken')];
   // A client takes a signal only through its `fetch`.
@@ -183,25 +210,7 @@ function slack(options: ServiceOptions): Adapter & { testAppToken(signal: AbortS
       const { user_id: id, user } = await web(signal).auth.test();
       return { id: String(id), name: `@${user}` };
     },
-    async listen(bot, { signal, deliver, ready }) {
-      const socket = new SocketModeClient({
-        appToken,
-        logger: silent,
-        autoReconnectEnabled: false,
-        clientOptions: settings(signal),
-      });
-      const receive = async ({ body = {}, ack }: { body?: Payload; ack(): Promise<void> }): Promise<void> => {
-        const message = read(body, bot);
-        if (message) await deliver(message);
-        await ack();
-      };
-      // What is not acknowledged, Slack sends again.
-      socket.on('slack_event', (envelope) => receive(envelope).catch(ignore));
-      await untilEnded(signal, (end) => {
-        socket.on('disconnected', () => end());
-        socket.start().then(ready, end);
-      }).finally(() => socket.disconnect());
-    },
+    listen: (bot, link) => listen({ appToken, clientOptions: settings(link.signal) }, bot, link),
     async post(chat, { spans, buttons }, signal) {
       const channel = await chatId(chat, signal);
       const inert = { mrkdwn: false, unfurl_links: false, unfurl_media: false };

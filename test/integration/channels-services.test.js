@@ -1,10 +1,11 @@
 // What is peculiar to one service.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import http, { createServer } from 'node:http';
 import { mock } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import TelegramServer from 'telegram-test-api';
+import { CALL_TIMEOUT_MS } from '../../src/channels/calls.ts';
 import { until } from '../rig/script.js';
 import { load, withScene } from '../stand-in/chat-scene.js';
 
@@ -95,7 +96,46 @@ for (const name of ['slack', 'feishu']) {
   });
 }
 
+describe("the editor's proxy, which it adds to fetch and to Node's request,", () => {
+  afterEach(() => mock.restoreAll());
+
+  for (const name of ['slack', 'discord', 'feishu']) {
+    it(`gets ${name}'s calls and its socket`, () =>
+      withScene(name, async ({ channel }) => {
+        const [fetch, request] = [mock.method(globalThis, 'fetch'), mock.method(http, 'request')];
+        await channel.connect();
+        assert.deepEqual([fetch.mock.callCount() > 0, request.mock.callCount()], [true, 1]);
+      }));
+  }
+
+  it("is reported when it refuses Slack's socket", () =>
+    withScene('slack', async ({ service, channel, states }) => {
+      const { request } = http;
+      mock.method(http, 'request', (...args) => {
+        service.set({ isDown: true });
+        return request(...args);
+      });
+      channel.connect().catch(() => {});
+      const { detail } = await until(() => states.find(({ status }) => status === 'reconnecting'), 2000);
+      assert.equal(detail, 'Slack: The socket was refused (401).');
+    }));
+});
+
 describe('Discord', () => {
+  afterEach(() => mock.reset());
+
+  it('says so when no answer comes', async () => {
+    const { testCredentials } = load('discord');
+    mock.timers.enable({ apis: ['setTimeout'] });
+    mock.method(globalThis, 'fetch', (_, { signal }) => once(signal, 'abort').then(() => signal.throwIfAborted()));
+    const tested = testCredentials({ credentials: { token: 'a.b.c' }, apiUrl: 'http://127.0.0.1' }).catch(String);
+    for (const ms of [CALL_TIMEOUT_MS - 1, 1]) {
+      await new Promise(setImmediate);
+      mock.timers.tick(ms);
+    }
+    assert.equal(await tested, 'Error: Discord: No answer came in time.');
+  });
+
   it("does not take a proxy's refusal for Discord's", async () => {
     const proxy = createServer((_, response) => response.writeHead(403, { 'content-type': 'text/html' }).end('<p>No'));
     await once(proxy.listen(0, '127.0.0.1'), 'listening');
