@@ -3,12 +3,14 @@ import { join } from 'node:path';
 import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
 import * as z from 'zod';
 import { codeOf, messageOf, Refusal } from '../agent/refusal.ts';
+import { StampCache } from '../files/stamps.ts';
 import { decodeFile } from '../files/text.ts';
 import { serverPart } from '../permissions/mcp-names.ts';
 import { checked } from '../tools/define.ts';
 
 const FILES = ['.mcp.json', '.vscode/mcp.json'];
 const MAX_BYTES = 2 ** 20;
+const MAX_KEPT_FILES = 200;
 /** A server works the same without these, and with no more rights. Any other unknown field may be a limit. */
 const HARMLESS = ['description', 'gallery', 'version', 'dev', 'timeout', 'alwaysLoad', 'alwaysAllow', 'autoApprove'];
 
@@ -59,7 +61,9 @@ export interface Entry {
 
 /** The servers that the workspace's files define. Cheap enough for every use: a file is read only when it has changed. */
 export class McpConfig {
-  readonly #files = new Map<string, { stamp: string; entries: Entry[] }>();
+  readonly #files = new StampCache<Entry[]>(MAX_KEPT_FILES);
+  /** What was last said of each broken file, since a fresh one is read more than once. */
+  readonly #faults = new Map<string, string>();
 
   constructor(private readonly warn: (message: string) => void) {}
 
@@ -77,22 +81,21 @@ export class McpConfig {
     return all;
   }
 
-  async #entriesIn(folder: string, source: string): Promise<Entry[]> {
-    const stamp = await stat(source).then(
-      ({ ino, size, mtimeMs, ctimeMs }) => `${ino} ${size} ${mtimeMs} ${ctimeMs}`,
-      codeOf,
-    );
-    if (!stamp || stamp === 'ENOENT' || stamp === 'ENOTDIR') return [];
-    const known = this.#files.get(source);
-    if (known?.stamp === stamp) return known.entries;
-    const entries = await readSmallFile(source)
-      .then((text) => entriesOf(text).map((entry) => ({ ...entry, source, folder })))
-      .catch((error) => {
-        this.warn(`${source} cannot be read, so its MCP servers are not used. ${messageOf(error)}`);
+  #entriesIn(folder: string, source: string): Promise<Entry[]> {
+    return this.#files.get(source, async (dependOn) => {
+      dependOn(source);
+      const said = this.#faults.get(source);
+      this.#faults.delete(source);
+      try {
+        return entriesOf(await readSmallFile(source)).map((entry) => ({ ...entry, source, folder }));
+      } catch (error) {
+        if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return [];
+        const fault = `${source} cannot be read, so its MCP servers are not used. ${messageOf(error)}`;
+        if (fault !== said) this.warn(fault);
+        this.#faults.set(source, fault);
         return [];
-      });
-    this.#files.set(source, { stamp, entries });
-    return entries;
+      }
+    });
   }
 }
 

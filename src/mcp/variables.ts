@@ -16,7 +16,7 @@ export interface Program {
 /** A definition with its variables expanded. */
 export type Address = Program | { type: 'http' | 'sse'; url: string; headers: Record<string, string> };
 
-export interface Surroundings {
+interface Surroundings {
   folder: string;
   home: string;
   /** The model's. */
