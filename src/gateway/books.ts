@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
+import { statIfPresent } from '../files/store.ts';
 import { Address, Audience } from '../session/audience.ts';
 import { Journal } from '../session/journal.ts';
 
@@ -62,7 +63,8 @@ type BookEvent = z.infer<typeof BookEvent>;
 
 /** Services deliver again within hours, and only what they hold unacknowledged. */
 const MAX_SEEN = 20_000;
-const COMPACT_AFTER_EVENTS = 30_000;
+/** The journal is written afresh once it has grown by half and by this much, so it is always quick to open. */
+const SPARE_BYTES = 512 * 1024;
 
 /** All that the bridge must not forget. Only the window that owns the bridge opens it. */
 export class Books {
@@ -77,9 +79,12 @@ export class Books {
   readonly watchers = new Set<string>();
   readonly #seen = new Set<string>();
   readonly #journal: Journal<BookEvent>;
-  #events = 0;
+  #compactAtBytes = SPARE_BYTES;
 
-  constructor(file: string, warn: (message: string) => void) {
+  constructor(
+    private readonly file: string,
+    warn: (message: string) => void,
+  ) {
     this.#journal = new Journal({ file, kind: 'bridge', schema: BookEvent, apply: (each) => this.#apply(each), warn });
     this.#journal.catchUp();
   }
@@ -96,8 +101,11 @@ export class Books {
 
   record(each: BookEvent): void {
     this.#journal.append(each);
-    if (this.#events > COMPACT_AFTER_EVENTS + 2 * (this.inbox.size + this.outbox.size + this.sessions.size))
-      this.#compact();
+    if (this.#bytes() > this.#compactAtBytes) this.#compact();
+  }
+
+  #bytes(): number {
+    return statIfPresent(this.file)?.size ?? 0;
   }
 
   #compact(): void {
@@ -110,12 +118,11 @@ export class Books {
       ...[...this.spent].map(([person, spent]) => ({ type: 'spent', person, ...spent }) as const),
       ...[...this.watchers].map((identity) => ({ type: 'watching', identity, on: true }) as const),
     ];
-    this.#events = 0;
     this.#journal.replaceWith(events);
+    this.#compactAtBytes = 1.5 * this.#bytes() + SPARE_BYTES;
   }
 
   #apply(each: BookEvent): void {
-    this.#events++;
     switch (each.type) {
       case 'received':
         this.inbox.set(each.item.id, each.item);

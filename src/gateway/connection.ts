@@ -41,7 +41,11 @@ export class Connection {
     this.#closing.abort();
     this.channel = undefined;
     await this.#running;
-    await this.#opened?.disconnect?.().catch(() => {});
+    try {
+      await this.#opened?.disconnect?.();
+    } catch {
+      // Another extension's channel must not keep the bridge from closing.
+    }
     this.#lease?.release();
   }
 

@@ -7,6 +7,8 @@ import type { Books, Outgoing } from './books.ts';
 const FIRST_WAIT_MS = 500;
 const MAX_WAIT_MS = 60_000;
 const GIVE_UP_MS = 24 * 3600_000;
+/** Longer, since the editor may have been closed for days, and its channels take a moment to connect. */
+const KEEP_MS = 7 * 24 * 3600_000;
 const CLOSE_MS = 2000;
 
 /** Sends what is in the books' outbox: in order for each chat, and chats side by side. */
@@ -29,7 +31,8 @@ export class Outbox {
 
   send(id: string): void {
     const { address } = this.books.outbox.get(id) ?? {};
-    if (!address || !this.channelOf(address.channel)) return;
+    if (!address) return;
+    if (!this.channelOf(address.channel)) return void this.#dropStale(address.channel);
     const key = JSON.stringify(address);
     const known = this.#lanes.get(key);
     if (known) return void known.ids.add(id);
@@ -44,6 +47,17 @@ export class Outbox {
       Promise.all([...this.#lanes.values()].map(({ done }) => done)),
       sleep(CLOSE_MS, undefined, { ref: false }),
     ]);
+  }
+
+  /** A channel may never come back, while news for its owners keeps coming. */
+  #dropStale(channel: string): void {
+    const before = this.books.outbox.size;
+    for (const { id, at, address } of this.books.outbox.values()) {
+      if (Date.now() - at < KEEP_MS) break;
+      if (address.channel === channel) this.books.record({ type: 'sent', id });
+    }
+    if (this.books.outbox.size < before)
+      this.warn(`Replies that waited a week for ${channel} to connect were dropped.`);
   }
 
   async #drain(key: string, ids: Set<string>): Promise<void> {

@@ -17,7 +17,7 @@ import { literal, type Reply, WENT_WRONG } from './wording.ts';
 /** A path, such as `/src/a.ts is wrong`, is no command. */
 const COMMAND = /^\/([a-z]+)(?:\s+([\s\S]*))?$/i;
 
-export interface RouterParts {
+interface RouterParts {
   host: Host;
   platform: BridgePlatform;
   books: Books;

@@ -58,7 +58,7 @@ export class Sessions {
   ): Promise<Reply | undefined> {
     const { host, books, platform } = this.parts;
     const last = books.sessions.get(audience.key);
-    const wasBegun = !!last && host.transcripts.get(last.conversationId).delivered.has(id);
+    const wasBegun = !!last && (await host.transcripts.load(last.conversationId)).delivered.has(id);
     const reason = last && !wasBegun ? resetReason(last, at, platform.settings().reset) : undefined;
     const isNoted = !!last && !!reason && (await this.#handOff(audience, last));
     const session = last && !reason ? last : this.#begin(audience, labelOf(message), at);
@@ -141,7 +141,7 @@ export class Sessions {
   /** False if there was nothing to note. If the model cannot write the note, the last exchange stands in for it. */
   async #handOff(audience: Audience, { conversationId, lastAt }: Session): Promise<boolean> {
     const { mainAgent, memories, transcripts } = this.parts.host;
-    const transcript = transcripts.get(conversationId);
+    const transcript = await transcripts.load(conversationId);
     const asked = transcript.replay().findLast((event) => event.type === 'input' && event.from === 'user');
     if (asked?.type !== 'input') return false;
     const exchange = `Last asked: ${asked.text.slice(0, MAX_QUOTED_CHARS)}\n\nLast answered: ${transcript.lastWords.slice(0, MAX_QUOTED_CHARS)}`;
@@ -206,7 +206,9 @@ export class Sessions {
       return result;
     } finally {
       open.isBusy = false;
-      if (!host.ledger.entriesOf(id).some(isActive)) this.#open.delete(key);
+      // Others too: the result that one waited for gets no turn if its person has since been removed or unlinked.
+      for (const [each, { conversation, isBusy }] of this.#open)
+        if (!isBusy && !host.ledger.entriesOf(conversation.id).some(isActive)) this.#open.delete(each);
       this.listeners.notify();
     }
   }

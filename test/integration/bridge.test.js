@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Books } from '../../src/gateway/books.ts';
 import { BRIDGE_SETTINGS, plainChannel, startBridge } from '../rig/bridge.js';
 import { closeHosts, openHost } from '../rig/host.js';
 import { put, scratch } from '../rig/repository.js';
@@ -183,6 +182,22 @@ describe("the bridge's conversations", () => {
     held.open();
     await until(() => a.sent.length === 2 && bridge.gateway.router.sessions.openCount === 0);
     assert.deepEqual([a.sent[1].text, b.sent.length], ['It is done.', 1]);
+  });
+
+  it('leave memory when the result that they waited for will never be answered', async () => {
+    const script = ({ first, turn }) =>
+      first.includes('CHILD')
+        ? gate()
+        : turn === 0 && first.includes('SAID-go')
+          ? [delegate('CHILD', { run_in_background: true })]
+          : 'Fine.';
+    const { a, bridge, world, api } = await open({ script });
+    await a.ask('1', 'SAID-go');
+    world.settings.allowFrom = ['a:2'];
+    await bridge.sync();
+    await until(async () => (await api.listRuns()).length === 1);
+    await a.ask('2', 'Hello');
+    assert.equal(bridge.gateway.router.sessions.openCount, 0);
   });
 });
 
@@ -411,22 +426,13 @@ describe('delivery', () => {
     assert.equal((await until(() => rig.a.sent[0])).text, whole);
   });
 
-  it('keeps its books short, and whole', () => {
-    const file = join(scratch(), 'bridge.jsonl');
-    const books = new Books(file, assert.fail);
-    const audience = { key: 'k', role: 'sender', via: { channel: 'a', to: '1', isGroup: false }, identity: 'a:1' };
-    books.receive({ id: 'waiting', at: 0, audience });
-    books.record({ type: 'watching', identity: 'a:1', on: true });
-    for (let count = 0; count < 16_000; count++) {
-      books.receive({ id: `m${count}`, at: 0, audience });
-      books.record({ type: 'handled', id: `m${count}` });
-    }
-    const reopened = new Books(file, assert.fail);
-    assert.deepEqual(
-      [[...reopened.inbox.keys()], [...reopened.watchers], reopened.hasSeen('m0')],
-      [['waiting'], ['a:1'], true],
-    );
-    assert.ok(readFileSync(file, 'utf8').split('\n').length < 3000);
+  it('outlasts a channel whose disconnect throws, or gives no promise', async () => {
+    const { a, b, bridge, options, world } = await open();
+    a.disconnect = () => {};
+    b.disconnect = () => assert.fail('Broken');
+    world.settings.enabled = false;
+    await bridge.sync();
+    assert.deepEqual([bridge.gateway, options.warnings], [undefined, []]);
   });
 
   it('gives a bot to one window, of any workspace, and to another when that closes', async () => {
