@@ -1,7 +1,8 @@
-import type { Stats } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { messageOf } from '../agent/refusal.ts';
 import { realPath } from '../files/paths.ts';
+import { stampOf } from '../files/stamps.ts';
 import { Changes } from './changes.ts';
 import { readNote } from './note.ts';
 import { type Entry, Postings } from './postings.ts';
@@ -10,13 +11,23 @@ import { giveWay, passOver, walk } from './walk.ts';
 
 /** Network disks report no changes, so every file's time is checked this often while the collection is in use. */
 const SWEEP_MS = 30_000;
+/** Stamps that no file has. */
+const FOLDER = Symbol('a folder');
+const UNREAD = Symbol('to be read again');
+
+export interface CollectionOptions {
+  /** The VS Code encoding id of a file, by its absolute path, when it has no BOM. */
+  encodingOf(file: string): Promise<string>;
+  /** Told of a note that search cannot read, again at each sweep. */
+  warn(message: string): void;
+}
 
 /** Keeps one folder's index in step with its files. It lives only in memory. */
 export class Collection {
   readonly postings: Postings;
   readonly changes: Changes;
   /** Notes, and folders, which have no entries. */
-  private readonly known = new Map<string, { stamp: string; entries: Entry[] }>();
+  private readonly known = new Map<string, { stamp: unknown; entries: Entry[] }>();
   private readonly sweep: NodeJS.Timeout;
   private refreshed: Promise<void> = Promise.resolve();
   private disposed = false;
@@ -24,7 +35,7 @@ export class Collection {
   constructor(
     agentId: string,
     readonly folder: string,
-    private readonly encodingOf: (file: string) => Promise<string>,
+    private readonly options: CollectionOptions,
   ) {
     this.postings = new Postings(agentId);
     this.changes = new Changes(folder);
@@ -59,26 +70,40 @@ export class Collection {
     const marked = this.changes.take();
     const tops = [...marked].filter((path) => !path || !isBelowAny(marked, path));
     const seen = new Set<string>();
+    let firstFlaw: string | undefined;
     for (const top of tops.filter((path) => this.isReal(path))) {
-      for await (const { path, stats } of walk(this.folder, top)) {
+      for await (const { path, isFolder } of walk(this.folder, top)) {
         if (this.disposed) return;
         seen.add(path);
-        if (stats.isDirectory()) {
+        if (isFolder) {
           this.changes.watch(path);
-          await this.put(path, 'folder');
-        } else if (marked.has(path) || this.known.get(path)?.stamp !== stampOf(stats)) {
-          const file = join(this.folder, path);
-          const note = await readNote({ path, file, encoding: await this.encodingOf(file) }).catch(passOver);
-          await this.put(path, stampOf(stats), note?.text);
+          await this.put(path, FOLDER);
+          continue;
         }
+        const stamp = stampOf(join(this.folder, path));
+        if (!marked.has(path) && this.known.get(path)?.stamp === stamp) continue;
+        const { text, flaw } = await this.read(path);
+        firstFlaw ??= flaw;
+        await this.put(path, flaw ? UNREAD : stamp, text);
       }
     }
-    const hadFolder = tops.some((path) => this.known.get(path)?.stamp === 'folder');
+    // One is enough: a wrong encoding may be that of every note.
+    if (firstFlaw) this.options.warn(`Search misses some or all of a note in ${this.folder}: ${firstFlaw}`);
+    const hadFolder = tops.some((path) => this.known.get(path)?.stamp === FOLDER);
     for (const path of hadFolder ? this.known.keys() : tops) {
       if (seen.has(path) || !(marked.has(path) || isBelowAny(marked, path))) continue;
       this.changes.unwatch(path);
-      await this.put(path, '');
+      await this.put(path, UNREAD);
       this.known.delete(path);
+    }
+  }
+
+  private async read(path: string): Promise<{ text?: string; flaw?: string }> {
+    const file = join(this.folder, path);
+    try {
+      return (await readNote({ path, file, encoding: await this.options.encodingOf(file) })) ?? {};
+    } catch (error) {
+      return passOver(error) ?? { flaw: messageOf(error) };
     }
   }
 
@@ -92,7 +117,7 @@ export class Collection {
   }
 
   /** Sections that are as they were stay indexed, so an append to a long note costs little. */
-  private async put(path: string, stamp: string, text?: string): Promise<void> {
+  private async put(path: string, stamp: unknown, text?: string): Promise<void> {
     const old = new Set(this.known.get(path)?.entries);
     const entries: Entry[] = [];
     for (const section of text ? sectionsOf(path, text) : []) {
@@ -110,8 +135,6 @@ export class Collection {
     this.known.set(path, { stamp, entries });
   }
 }
-
-const stampOf = ({ ino, size, mtimeMs, ctimeMs }: Stats): string => [ino, size, mtimeMs, ctimeMs].join();
 
 function isBelowAny(folders: Set<string>, path: string): boolean {
   return path.split('/').some((_, depth, names) => folders.has(names.slice(0, depth).join('/')));

@@ -2,7 +2,7 @@ import { readdir, rm } from 'node:fs/promises';
 import { codeOf, Refusal } from '../agent/refusal.ts';
 import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
-import { Collection } from './collection.ts';
+import { Collection, type CollectionOptions } from './collection.ts';
 import { checkedLimit, type MemoryHit } from './hits.ts';
 import { exclusively } from './lock.ts';
 import { appendToNote, type Note, type NoteFile, readNote, removePassage, replaceNote } from './note.ts';
@@ -11,20 +11,11 @@ import { rank } from './rank.ts';
 import { walk } from './walk.ts';
 
 export type { MemoryHit } from './hits.ts';
-export type { Note } from './note.ts';
-export { type QmdSearch, searchWithQmd } from './qmd.ts';
+export { searchWithQmd } from './qmd.ts';
 
-export interface NotesOptions {
-  /** The VS Code encoding id of a file, by its absolute path, when it has no BOM. */
-  encodingOf?: (file: string) => Promise<string>;
+interface NotesOptions extends CollectionOptions {
   /** How long a collection that nobody searches stays in memory. */
-  idleMs?: number;
-}
-
-export interface ListedNote {
-  path: string;
-  bytes: number;
-  modifiedMs: number;
+  idleMs: number;
 }
 
 interface Loaded {
@@ -36,15 +27,13 @@ interface Loaded {
 /** The notes under `<directory>/<agentId>/`. Who may ask for which collection is the caller's to decide. */
 export class Notes {
   private readonly loaded = new Map<string, Loaded>();
-  private readonly encodingOf: (file: string) => Promise<string>;
-  private readonly idleMs: number;
+  private readonly options: NotesOptions;
 
   constructor(
     private readonly directory: string,
-    { encodingOf = async () => 'utf8', idleMs = 15 * 60_000 }: NotesOptions = {},
+    options: Partial<NotesOptions> = {},
   ) {
-    this.encodingOf = encodingOf;
-    this.idleMs = idleMs;
+    this.options = { encodingOf: async () => 'utf8', warn: () => {}, idleMs: 15 * 60_000, ...options };
   }
 
   /** The best sections of these collections, ranked as if there were no others. */
@@ -69,10 +58,10 @@ export class Notes {
     return entries.flatMap((entry) => (entry.isDirectory() && isSafeName(entry.name) ? [entry.name] : [])).sort();
   }
 
-  async list(agentId: string): Promise<ListedNote[]> {
-    const notes: ListedNote[] = [];
-    for await (const { path, stats } of walk(collectionFolder(this.directory, agentId), '')) {
-      if (stats.isFile()) notes.push({ path, bytes: stats.size, modifiedMs: stats.mtimeMs });
+  async list(agentId: string): Promise<{ path: string }[]> {
+    const notes: { path: string }[] = [];
+    for await (const { path, isFolder } of walk(collectionFolder(this.directory, agentId), '')) {
+      if (!isFolder) notes.push({ path });
     }
     return notes.sort((a, b) => (a.path < b.path ? -1 : 1));
   }
@@ -108,7 +97,7 @@ export class Notes {
   private async open(folder: string, path: string): Promise<NoteFile> {
     const file = noteFile(folder, path);
     if (statIfPresent(file)?.isDirectory()) throw new Refusal(`${path} is a folder, not a note.`);
-    return { path, file, encoding: await this.encodingOf(file) };
+    return { path, file, encoding: await this.options.encodingOf(file) };
   }
 
   private change<T>(agentId: string, path: string, work: (note: NoteFile) => Promise<T>): Promise<T> {
@@ -125,7 +114,7 @@ export class Notes {
 
   private hold(folder: string, agentId: string): Loaded {
     const loaded = this.loaded.get(folder) ?? {
-      collection: new Collection(agentId, folder, this.encodingOf),
+      collection: new Collection(agentId, folder, this.options),
       searches: 0,
     };
     this.loaded.set(folder, loaded);
@@ -136,7 +125,7 @@ export class Notes {
 
   private release(loaded: Loaded): void {
     if (--loaded.searches > 0 || this.loaded.get(loaded.collection.folder) !== loaded) return;
-    loaded.idle = setTimeout(() => this.unload(loaded), this.idleMs).unref();
+    loaded.idle = setTimeout(() => this.unload(loaded), this.options.idleMs).unref();
   }
 
   private unload({ collection, idle }: Loaded): void {

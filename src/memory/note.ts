@@ -5,6 +5,7 @@ import { type FileState, readFromDisk, writeToDisk } from '../files/store.ts';
 import { encodeExactly, encodeText, isBinary, mainEol, readText, type TextFile, withEol } from '../files/text.ts';
 
 const MAX_NOTE_BYTES = 2 * 2 ** 20;
+const HOLDS_NUL = 'it holds NUL bytes, as UTF-16 without a BOM does. Save it as UTF-8, without them.';
 
 /** One note's file. `path` is its name in messages, and `encoding` applies if it has no BOM. */
 export interface NoteFile {
@@ -14,9 +15,11 @@ export interface NoteFile {
 }
 
 export interface Note {
-  /** With LF line endings and no BOM, however it is saved. */
+  /** With LF line endings, and no BOM or NUL, however it is saved. */
   text: string;
   digest: string;
+  /** Why some of the text is wrong, if it is. */
+  flaw?: string;
 }
 
 interface Saved extends TextFile {
@@ -28,13 +31,17 @@ const digestOf = (bytes: Buffer): string => createHash('sha256').update(bytes).d
 async function load({ path, file, encoding }: NoteFile): Promise<Saved | undefined> {
   const state = readFromDisk(file, MAX_NOTE_BYTES);
   if (!state) return undefined;
-  if (state.kind === 'link' || isBinary(state.bytes)) throw new Refusal(`${path} is not text. Save it as UTF-8.`);
-  return { ...(await readText(state.bytes, encoding)), state };
+  if (state.kind === 'link') throw new Refusal(`${path} is a link, not a note.`);
+  const saved = { ...(await readText(state.bytes, encoding)), state };
+  if (!saved.exact && isBinary(state.bytes)) throw new Refusal(`${path} is not text: ${HOLDS_NUL}`);
+  return saved;
 }
 
 export async function readNote(note: NoteFile): Promise<Note | undefined> {
   const saved = await load(note);
-  return saved && { text: saved.text.replace(/\r\n?/g, '\n'), digest: digestOf(saved.state.bytes) };
+  if (!saved) return undefined;
+  const text = saved.text.replaceAll('\0', '').replace(/\r\n?/g, '\n');
+  return { text, digest: digestOf(saved.state.bytes), ...(!saved.exact && { flaw: misencoded(note, saved) }) };
 }
 
 /** Without a digest the note must be new. Returns the new digest. */
@@ -50,7 +57,7 @@ export async function appendToNote(note: NoteFile, text: string): Promise<string
   const saved = await load(note);
   const lines = text.endsWith('\n') ? text : `${text}\n`;
   if (!saved) return replaceNote(note, lines);
-  checkExact(note, saved);
+  checkEditable(note, saved);
   const added = withEol(/[^\n]$/.test(saved.text.slice(-1)) ? `\n${lines}` : lines, mainEol(saved.text) ?? '\n');
   const bom = await encodeText('', saved.encoding);
   const bytes = (await encodeExactly(added, saved.encoding)).subarray(bom.length);
@@ -63,7 +70,7 @@ export async function appendToNote(note: NoteFile, text: string): Promise<string
 export async function removePassage(note: NoteFile, passage: string): Promise<void> {
   const saved = await load(note);
   if (!saved) throw new Refusal(`There is no note ${note.path}.`);
-  checkExact(note, saved);
+  checkEditable(note, saved);
   const { text, state } = saved;
   const wanted = passage.trim();
   if (!wanted) throw new Refusal('The passage to forget is empty.');
@@ -93,8 +100,14 @@ function changed({ path }: NoteFile): Refusal {
   return new Refusal(`${path} has changed since it was read. Nothing was written: read it again.`);
 }
 
-function checkExact({ path }: NoteFile, { exact, encoding }: Saved): void {
-  if (!exact) throw new Refusal(`${path} is not valid ${encoding}. Save it as UTF-8, or set files.encoding to match.`);
+function misencoded({ path }: NoteFile, { encoding }: Saved): string {
+  return `${path} is not valid ${encoding}. Save it as UTF-8, or set files.encoding to match.`;
+}
+
+/** A change to a part must not leave the note in two encodings. */
+function checkEditable(note: NoteFile, saved: Saved): void {
+  if (!saved.exact) throw new Refusal(misencoded(note, saved));
+  if (isBinary(saved.state.bytes)) throw new Refusal(`${note.path} can only be replaced whole: ${HOLDS_NUL}`);
 }
 
 function checkSize({ path }: NoteFile, bytes: number): void {

@@ -50,6 +50,8 @@ export class Postings {
   /** Of each entry, by its number. */
   readonly lengths: number[] = [];
   private readonly entries = new Map<number, Entry>();
+  /** The numbers of deleted entries, to be given out again. */
+  private readonly unused: number[] = [];
   private readonly tree = new SearchableMap<Counts>();
 
   constructor(readonly agentId: string) {}
@@ -60,7 +62,8 @@ export class Postings {
 
   async insert(section: Section): Promise<Entry> {
     const { terms, starts, lines } = analyse(section);
-    const number = this.lengths.push(terms.length) - 1;
+    const number = this.unused.pop() ?? this.lengths.length;
+    this.lengths[number] = terms.length;
     const entry = { ...section, number, terms: new Int32Array(terms.map(hashOf)), starts, lines };
     this.entries.set(number, entry);
     this.totalTerms += terms.length;
@@ -81,6 +84,7 @@ export class Postings {
       if (counts.size === 0) this.tree.delete(key);
     });
     this.entries.delete(entry.number);
+    this.unused.push(entry.number);
     this.totalTerms -= entry.terms.length;
   }
 

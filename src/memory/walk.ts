@@ -26,7 +26,7 @@ export function passOver(error: unknown): undefined {
  * The notes and folders at and below `path`, which is `''` for the whole collection. It follows no link.
  * A folder is given before it is read, so that a watch set on it then misses nothing.
  */
-export async function* walk(folder: string, path: string): AsyncGenerator<{ path: string; stats: Stats }> {
+export async function* walk(folder: string, path: string): AsyncGenerator<{ path: string; isFolder: boolean }> {
   await giveWay();
   let stats: Stats | undefined;
   try {
@@ -34,10 +34,13 @@ export async function* walk(folder: string, path: string): AsyncGenerator<{ path
   } catch (error) {
     passOver(error);
   }
-  if (stats?.isFile() && isNotePath(path)) yield { path, stats };
+  if (stats?.isFile() && isNotePath(path)) yield { path, isFolder: false };
   if (!stats?.isDirectory()) return;
-  yield { path, stats };
-  for (const name of (await readdir(join(folder, path)).catch(passOver)) ?? []) {
-    if (isSafeName(name)) yield* walk(folder, path ? `${path}/${name}` : name);
+  yield { path, isFolder: true };
+  for (const entry of (await readdir(join(folder, path), { withFileTypes: true }).catch(passOver)) ?? []) {
+    await giveWay();
+    const below = path ? `${path}/${entry.name}` : entry.name;
+    if (entry.isFile() && isNotePath(below)) yield { path: below, isFolder: false };
+    else if (entry.isDirectory() && isSafeName(entry.name)) yield* walk(folder, below);
   }
 }

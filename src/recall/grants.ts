@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Grant } from '../context-engine/definition.ts';
+import { fold } from '../files/store.ts';
 import { firstFew } from '../session/labels.ts';
 
 export const MAIN = 'main';
@@ -26,8 +27,8 @@ export function agentIdOf(agent: string | undefined): string {
 /** Agents' names ignore case, and so do some disks. An exact match wins. */
 export function findId(known: string[], given: string): string | undefined {
   const spellings = [given.trim(), folderNameOf(given)];
-  const lower = spellings.map((each) => each.normalize().toLowerCase());
-  return known.find((id) => spellings.includes(id)) ?? known.find((id) => lower.includes(id.normalize().toLowerCase()));
+  const folded = spellings.map(fold);
+  return known.find((id) => spellings.includes(id)) ?? known.find((id) => folded.includes(fold(id)));
 }
 
 export function unknownId(known: string[], given: string): string {

@@ -1,8 +1,9 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { type Dirent, existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, Refusal } from '../agent/refusal.ts';
+import { codeOf, messageOf, Refusal } from '../agent/refusal.ts';
 import type { Agents } from '../context-engine/agents.ts';
 import type { AgentDefinition } from '../context-engine/definition.ts';
+import { fold } from '../files/store.ts';
 import type { MemoryHit, Notes } from '../memory/index.ts';
 import { isSafeName } from '../memory/places.ts';
 import { Listeners } from '../session/listeners.ts';
@@ -70,21 +71,19 @@ export class Memories {
     const known = this.knownIds();
     const id = findId(known, agentId);
     if (!id) throw new Refusal(unknownId(known, agentId));
-    const agent = this.agents
-      .all()
-      .find((each) => this.#idOf(each).toLowerCase() === id.normalize().toLowerCase())?.name;
+    const agent = this.agents.all().find((each) => fold(this.#idOf(each)) === fold(id))?.name;
     if (agent || id === findId(known, MAIN)) return { ...this.shelfOf({ agent }), own: id };
     return { directory: this.directory.path, own: id, granted: [], problems: [] };
   }
 
   /** The folders that exist first, then the agents that have none yet. */
   knownIds(): string[] {
-    const { path } = this.directory;
-    const entries = existsSync(path) ? readdirSync(path, { withFileTypes: true }) : [];
-    const folders = entries.flatMap((entry) => (entry.isDirectory() && isSafeName(entry.name) ? entry.name : []));
-    const taken = new Set(folders.map((name) => name.normalize().toLowerCase()));
+    const folders = this.#entries().flatMap((entry) =>
+      entry.isDirectory() && isSafeName(entry.name) ? entry.name : [],
+    );
+    const taken = new Set(folders.map(fold));
     const agents = [MAIN, ...this.agents.all().map((agent) => this.#idOf(agent))];
-    return [...folders, ...agents.filter((id) => !taken.has(id.toLowerCase()))];
+    return [...folders, ...agents.filter((id) => !taken.has(fold(id)))];
   }
 
   async search(
@@ -145,6 +144,17 @@ export class Memories {
     for (const notes of this.#notes.values()) (await notes).dispose();
   }
 
+  /** Every run asks as it starts and as it ends, and must not fail for want of its notes. */
+  #entries(): Dirent[] {
+    const { path } = this.directory;
+    try {
+      return readdirSync(path, { withFileTypes: true });
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT') this.platform.warn(`The notes in ${path} cannot be listed: ${messageOf(error)}`);
+      return [];
+    }
+  }
+
   #idOf(agent: AgentDefinition): string {
     const id = this.#ids.get(agent) ?? agentIdOf(agent.name);
     this.#ids.set(agent, id);
@@ -152,10 +162,10 @@ export class Memories {
   }
 
   #notesIn(directory: string): Promise<Notes> {
-    const { encodingOf } = this.platform.store;
+    const { store, warn } = this.platform;
     const notes =
       this.#notes.get(directory) ??
-      import('../memory/index.ts').then(({ Notes }) => new Notes(directory, { encodingOf }));
+      import('../memory/index.ts').then(({ Notes }) => new Notes(directory, { encodingOf: store.encodingOf, warn }));
     this.#notes.set(directory, notes);
     return notes;
   }

@@ -3,7 +3,7 @@ import { Refusal } from '../agent/refusal.ts';
 import type { CallContext } from '../agent/tool.ts';
 import { withoutSecrets } from '../session/secrets.ts';
 import { defineTool, type ToolDefinition } from '../tools/define.ts';
-import { fitting } from '../tools/output.ts';
+import { fitting, MAX_OUTPUT_CHARS } from '../tools/output.ts';
 import { findId } from './grants.ts';
 import type { Identity, Memories, Shelf } from './memories.ts';
 
@@ -79,11 +79,18 @@ const read = defineTool({
     const lines = note.text.trimEnd().split('\n');
     const shown = fitting(lines.slice(offset - 1));
     const next = offset + shown.length;
+    const more = next <= lines.length ? [`[Pass offset=${next} for more.]`] : [];
+    const [first = ''] = shown;
+    // The note does not count as seen, since a rewrite would lose the rest of the line.
+    if (first.length > MAX_OUTPUT_CHARS)
+      return {
+        text: [first.slice(0, MAX_OUTPUT_CHARS), '[The line is cut. MemorySearch finds the rest.]', ...more].join('\n'),
+      };
     const before = seen.get(path);
     const followsOn = offset === 1 || (before?.digest === note.digest && offset <= (before.next ?? 0));
     if (owner === shelf.own && followsOn)
       seen.set(path, { digest: note.digest, next: next > lines.length ? undefined : next });
-    return { text: [...shown, ...(next <= lines.length ? [`[Pass offset=${next} for more.]`] : [])].join('\n') };
+    return { text: [...shown, ...more].join('\n') };
   },
 });
 

@@ -130,6 +130,13 @@ describe('memory', () => {
     assert.match(rig.options.warnings[0], /cannot be kept in .*a\.js.*It is a file/);
   });
 
+  it('does not stop a run when its folder cannot be listed', async () => {
+    const rig = await openHost({ script: () => 'Done.' });
+    put(rig.options.storageDir, { memory: 'A file.' });
+    assert.equal((await rig.api.spawnSubagent({ task: 'Go', agent: 'explorer' })).output, 'Done.');
+    assert.match(rig.options.warnings.join(), /ENOTDIR/);
+  });
+
   it('is granted by each way of writing the key, and kept apart for names that differ only late', async () => {
     const grant = '[{ agentId: main, scope: readonly }]';
     const long = 'Senior Kubernetes and Cloud Infrastructure Security Compliance Reviewer of';
@@ -191,6 +198,10 @@ describe('memory', () => {
     assert.match(await rig.main(call('MemoryRead', { path: 'a.md', offset: 9 }), replace), /already exists/);
     await rig.main(call('MemoryRead', { path: 'a.md' }), replace, call('MemoryForget', { path: 'a.md', text: 'One.' }));
     assert.equal(rig.note('main/a.md'), 'Two.\n');
+    put(rig.directory, { 'main/a.md': 'word '.repeat(20_000) });
+    const cut = await rig.main(call('MemoryRead', { path: 'a.md' }), replace);
+    assert.ok(cut.length < 31_000);
+    assert.match(cut, /line is cut.*already exists/s);
   });
 
   it('loses nothing when eight subagents in each of two windows write one note at once', async () => {

@@ -1,12 +1,15 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import * as fs from 'node:fs';
+import fs from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
+import { mock } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import iconv from 'iconv-lite';
 import { Refusal } from '../../src/agent/refusal.ts';
 import { Notes } from '../../src/memory/index.ts';
+import { Postings } from '../../src/memory/postings.ts';
 import { put, scratch } from '../rig/repository.js';
 
 describe('notes', () => {
@@ -23,7 +26,16 @@ describe('notes', () => {
     assert.rejects(work, (error) => error instanceof Refusal && pattern.test(error.message));
   /** Only Linux reports a change at once. */
   const reported = () => process.platform !== 'linux' && delay(500);
-  afterEach(() => notes.dispose());
+  /** As the sweep does, makes the next search compare every file's stamp. */
+  const sweep = () => {
+    fs.utimesSync(at('a'), 1, 1);
+    return reported();
+  };
+  afterEach(() => {
+    notes?.dispose();
+    mock.restoreAll();
+    syncBuiltinESMExports();
+  });
 
   describe('search', () => {
     for (const [query, path] of [
@@ -125,6 +137,61 @@ describe('notes', () => {
         await reported();
         assert.deepEqual(await found('fox'), paths, String(edit));
       }
+    });
+
+    it('sees an unreported edit of the same size, on a disk that keeps whole seconds', async () => {
+      start({ 'a/1.md': 'fox' });
+      // A write through another name is not reported to the folder's watch.
+      fs.linkSync(at('a/1.md'), at('other'));
+      const second = Math.floor(Date.now() / 1000) * 1000;
+      mock.method(Date, 'now', () => second + 500);
+      for (const [name, stat] of Object.entries({ statSync: fs.statSync, lstatSync: fs.lstatSync }))
+        mock.method(fs, name, (...args) => {
+          const stats = stat(...args);
+          return stats && Object.assign(stats, { mtimeMs: second, ctimeMs: second });
+        });
+      syncBuiltinESMExports();
+      assert.deepEqual(await found('fox'), ['1.md']);
+      fs.writeFileSync(at('other'), 'dog');
+      await sweep();
+      assert.deepEqual(await found('dog'), ['1.md']);
+    });
+
+    it('finds a note that holds NUL bytes, and names them when it will not add to it', async () => {
+      start({ 'a/1.md': 'A red fox.\n\0\0', 'a/2.md': Buffer.from('The old grey fox.', 'utf16le') });
+      assert.deepEqual(await found('fox'), ['1.md', '2.md']);
+      assert.equal((await notes.read('a', '2.md')).text, 'The old grey fox.');
+      await refused(notes.write('a', '2.md', 'More.', { append: true }), /NUL/);
+    });
+
+    for (const [content, cause] of [
+      ['x'.repeat(2 ** 21 + 1), /1\.md is 3 MB, and the limit is 2 MB/],
+      [Buffer.from('说明 a', 'utf16le'), /1\.md is not text.*NUL/],
+      [iconv.encode('数据库', 'gbk'), /1\.md is not valid utf8/],
+    ]) {
+      it(`says why it misses a note: ${cause.source}`, async () => {
+        const warnings = [];
+        start({ 'a/1.md': content, 'a/2.md': 'fox' }, { warn: (message) => warnings.push(message) });
+        assert.deepEqual(await found('fox'), ['2.md']);
+        assert.match(warnings.join(), cause);
+      });
+    }
+
+    it('tries again a note that it could not decode', async () => {
+      let encoding = 'utf8';
+      start({ 'a/1.md': iconv.encode('数据库', 'gbk') }, { encodingOf: async () => encoding });
+      await delay(30);
+      assert.deepEqual(await found('数据库'), []);
+      encoding = 'gbk';
+      await sweep();
+      assert.deepEqual(await found('数据库'), ['1.md']);
+    });
+
+    it('keeps nothing of the sections that have been replaced', async () => {
+      const postings = new Postings('a');
+      for (let edit = 0; edit < 50; edit++)
+        await postings.delete(await postings.insert({ path: '1.md', line: 1, text: `edit ${edit}`, context: '1' }));
+      assert.equal(postings.lengths.length, 1);
     });
 
     it('scores after an edit as it does afresh', async () => {
