@@ -54,7 +54,7 @@ export async function encodeExactly(text: string, encoding: string): Promise<Buf
   if (encoding.startsWith('utf')) return bytes;
   const back = await decodeFile(bytes, encoding);
   if (back === text) return bytes;
-  const lost = [...text].find((char) => !back.includes(char)) ?? '';
+  const lost = [...new Set(text)].find((char) => !back.includes(char)) ?? '';
   throw new Refusal(`The file's encoding, ${encoding}, cannot hold the character "${lost}". Nothing was written.`);
 }
 

@@ -6,6 +6,8 @@ import { type CommandResult, MAX_COMMAND_OUTPUT_BYTES, runCommand } from './shel
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 const MAX_TIMEOUT_MS = 600_000;
+/** Linux passes at most 128 KiB in one argument or variable. */
+const MAX_COMMAND_BYTES = 120_000;
 
 const DESCRIPTION =
   'Run bash, for builds, tests and git; read, search and edit with the file tools. Each call is a new shell with no ' +
@@ -13,7 +15,11 @@ const DESCRIPTION =
   'secrets, and asks the user about each network host.';
 
 const Input = z.object({
-  command: z.string().min(1).max(100_000),
+  command: z
+    .string()
+    .min(1)
+    .refine((text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES, 'is too long. Write long text to a file first')
+    .refine((text) => !text.includes('\0'), 'cannot hold a NUL character'),
   timeout: z.number().positive().optional().describe(`Default ${DEFAULT_TIMEOUT_MS} ms, at most ${MAX_TIMEOUT_MS}`),
 });
 

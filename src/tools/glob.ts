@@ -23,6 +23,6 @@ export const glob = defineTool({
     const withheld = new Set(await place.gate.withheld(found, 'list'));
     const files = found.filter((file) => !withheld.has(file));
     if (files.length === 0) return { text: 'No files match.' };
-    return { text: page(files.map((file) => shortPath(place.cwd, file)).sort(), offset, PAGE_FILES) };
+    return { text: page(files.sort(), offset, PAGE_FILES, (file) => shortPath(place.cwd, file)) };
   },
 });

@@ -61,10 +61,9 @@ export const grep = defineTool({
       .filter(({ file }) => !withheld.has(file))
       .sort((a, b) => (a.file < b.file ? -1 : Number(a.file > b.file)));
     if (hits.length === 0) return { text: 'No matches.' };
-    const rows = hits.map(
-      ({ file, rest }) => shortPath(place.cwd, file) + (mode === 'files_with_matches' ? '' : `:${rest}`),
-    );
-    return { text: page(rows, input.offset ?? 0, PAGE_ROWS) };
+    const show = ({ file, rest }: Hit): string =>
+      shortPath(place.cwd, file) + (mode === 'files_with_matches' ? '' : `:${rest}`);
+    return { text: page(hits, input.offset ?? 0, PAGE_ROWS, show) };
   },
 });
 

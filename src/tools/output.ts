@@ -28,10 +28,10 @@ export function capped(text: string, outputDir: string): string {
   }
 }
 
-/** As many of `rows` from `offset` on as fit, and how to get the next ones. */
-export function page(rows: string[], offset: number, limit: number): string {
+/** As many of `rows` from `offset` on as fit, and how to get the next ones. Only those go through `show`. */
+export function page<Row>(rows: Row[], offset: number, limit: number, show: (row: Row) => string = String): string {
   if (offset >= rows.length) return `There are only ${rows.length} results.`;
-  const shown = fitting(rows.slice(offset, offset + limit));
+  const shown = fitting(rows.slice(offset, offset + limit).map(show));
   const next = offset + shown.length;
   const more = next < rows.length ? `\n[${rows.length - next} more. Narrow the search, or pass offset=${next}.]` : '';
   return shown.join('\n') + more;

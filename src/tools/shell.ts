@@ -144,7 +144,10 @@ class Log {
   }
 
   text(): string {
-    const [start = '', end = ''] = [this.#start, this.#end].map((bytes) => stripVTControlCharacters(bytes.toString()));
-    return this.#file && this.#bytes > MAX_OUTPUT_CHARS ? abridged(start, end, this.#file) : end;
+    const plain = (bytes: Buffer): string => stripVTControlCharacters(bytes.toString());
+    if (!this.#file || this.#bytes <= MAX_OUTPUT_CHARS) return plain(this.#end);
+    // Halved in bytes, as they were counted: halves in characters could overlap.
+    const half = MAX_OUTPUT_CHARS / 2;
+    return abridged(plain(this.#start.subarray(0, half)), plain(this.#end.subarray(-half)), this.#file);
   }
 }

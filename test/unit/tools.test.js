@@ -296,6 +296,19 @@ describe('Bash', () => {
     await assert.rejects(t.Write({ file_path, content: '' }), /outside/);
   });
 
+  it('shows no line of a long output twice, in any script', async () => {
+    const text = await toolsIn({}).Bash({ command: 'seq -f "第%g个测试通过" 1500' });
+    const lines = text.match(/^第\d+个测试通过$/gm);
+    assert.deepEqual([lines[0], lines.at(-1)], ['第1个测试通过', '第1500个测试通过']);
+    assert.equal(lines.length, new Set(lines).size);
+  });
+
+  it('says what is wrong with a command that no system could start', async () => {
+    const t = toolsIn({});
+    await assert.rejects(t.Bash({ command: `echo ${'长'.repeat(50_000)}` }), /too long/);
+    await assert.rejects(t.Bash({ command: 'echo \0' }), /NUL/);
+  });
+
   it('ends a command that runs too long or prints without end', async () => {
     const t = toolsIn({});
     assert.equal(
