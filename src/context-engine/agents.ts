@@ -1,8 +1,9 @@
 import { Refusal } from '../agent/refusal.ts';
+import { fold } from '../files/store.ts';
 import { BUILT_IN_AGENTS } from './built-ins.ts';
 import type { AgentDefinition } from './definition.ts';
+import { cappedListing, describedRow } from './listing.ts';
 
-export const MAX_LISTING_BYTES = 16_000;
 const MAX_DESCRIPTION_CHARS = 300;
 
 /** The built-ins and the agents from files. A file may take a built-in's name to replace it. */
@@ -14,7 +15,7 @@ export class Agents {
   }
 
   replaceFiles(fromFiles: AgentDefinition[]): void {
-    this.#byName = new Map([...BUILT_IN_AGENTS, ...fromFiles].map((agent) => [agent.name.toLowerCase(), agent]));
+    this.#byName = new Map([...BUILT_IN_AGENTS, ...fromFiles].map((agent) => [fold(agent.name), agent]));
   }
 
   all(): AgentDefinition[] {
@@ -22,7 +23,7 @@ export class Agents {
   }
 
   find(name: string): AgentDefinition | undefined {
-    return this.#byName.get(name.trim().toLowerCase());
+    return this.#byName.get(fold(name.trim()));
   }
 
   get(name: string): AgentDefinition {
@@ -35,9 +36,9 @@ export class Agents {
   /** Agents that a model may start, best match first. A word in the name counts for more. */
   search(query: string): AgentDefinition[] {
     const open = this.all().filter(({ hiddenFromModel }) => !hiddenFromModel);
-    const words = query.toLowerCase().match(/[\p{L}\p{N}]+/gu);
+    const words = fold(query).match(/[\p{L}\p{N}]+/gu);
     if (!words) return open;
-    const hits = (text: string): number => words.filter((word) => text.toLowerCase().includes(word)).length;
+    const hits = (text: string): number => words.filter((word) => fold(text).includes(word)).length;
     return open
       .map((agent) => ({ agent, score: 3 * hits(agent.name) + hits(agent.description) }))
       .filter(({ score }) => score > 0)
@@ -49,16 +50,10 @@ export class Agents {
   listing(): string {
     const rows = this.search('').map(listingRow);
     const rest = (count: number): string => `${count} more agents are not listed. Find them with FindAgents.`;
-    let bytes = rest(rows.length).length;
-    const over = rows.findIndex((row) => {
-      bytes += Buffer.byteLength(row) + 1;
-      return bytes > MAX_LISTING_BYTES;
-    });
-    return (over < 0 ? rows : [...rows.slice(0, over), rest(rows.length - over)]).join('\n');
+    return cappedListing(rows, rest);
   }
 }
 
 export function listingRow({ name, description }: AgentDefinition): string {
-  const text = description.replace(/\s+/g, ' ').trim();
-  return `- ${name}: ${text.length > MAX_DESCRIPTION_CHARS ? `${text.slice(0, MAX_DESCRIPTION_CHARS)}…` : text}`.toWellFormed();
+  return describedRow(name, description, MAX_DESCRIPTION_CHARS);
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { Budget, withDefaults } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
+import { fold } from '../files/store.ts';
 import { isSameProvider, knownModel } from '../models/catalog.ts';
 import { MCP_PREFIX } from '../permissions/mcp-names.ts';
 import type { Agents } from './agents.ts';
@@ -144,7 +145,7 @@ function mcpFor({ tools }: SubagentTask, agent: AgentDefinition, caller: Rights)
 }
 
 function sameName(a: string, b: string): boolean {
-  return a.toLowerCase() === b.trim().toLowerCase();
+  return fold(a) === fold(b.trim());
 }
 
 function toolNamed(name: string): SubagentTool {

@@ -80,8 +80,8 @@ export class Guidance {
     const { platform, rulebook, choices } = this.parts;
     const guards = new Map<string, ReturnType<typeof rulebook.guardIn>>();
     return async (path, why) => {
-      const folder =
-        workspaceFolderOf(platform, path) === path ? rulebook.projectsOf(path)[0] : workspaceFolderOf(platform, path);
+      const holder = workspaceFolderOf(platform, path);
+      const folder = holder === path ? rulebook.projectsOf(path)[0] : holder;
       const guard = guards.get(folder) ?? rulebook.guardIn(folder);
       guards.set(folder, guard);
       const verdict = (await guard)(path);

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { agentDirectories } from '../../src/context-engine/agent-files/discovery.ts';
 import { loadAgentFiles } from '../../src/context-engine/agent-files/index.ts';
+import { Agents } from '../../src/context-engine/agents.ts';
 import { NO_MCP } from '../../src/context-engine/mcp-scope.ts';
 
 const agentText = (name, more = '') => `---\nname: ${name}\ndescription: Helps.\n${more}---\nBe brief.\n`;
@@ -119,6 +120,20 @@ describe('agent files: finding and reading', () => {
     const result = await load();
     assert.deepEqual(names(result), ['own', 'shared', 'unnamed']);
     assert.deepEqual(located(result), [[at('repo/.claude/agents/broken.md'), 1, 'error']]);
+  });
+
+  it('warns of a file that is not in the expected encoding', async () => {
+    await write({ 'repo/.claude/agents/a.md': Buffer.from(`${agentText('a')}Café`, 'latin1') });
+    const loaded = await load();
+    assert.deepEqual(names(loaded), ['a']);
+    assert.match(loaded.problems[0]?.message ?? '', /not valid utf8/);
+  });
+
+  it('finds an agent by its name as typed, when the disk spells its accents apart', async () => {
+    await write({ [`repo/.github/agents/${'Rédacteur'.normalize('NFD')}.md`]: 'Write.' });
+    const agents = new Agents();
+    agents.replaceFiles((await load()).agents);
+    assert.equal(agents.get('rédacteur').prompt, 'Write.');
   });
 
   const refused = [

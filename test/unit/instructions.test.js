@@ -117,14 +117,14 @@ describe('instruction files', () => {
     });
   }
 
-  it('says once why a file is not used', async () => {
+  it('says why a file is not used', async () => {
     put(at('repo'), {
       '.claude/rules/a.md': '---\npaths: src\nText',
       '.claude/rules/b.md': rule('name: b\npaths: "*a*a*a*a*b"'),
       '.github/instructions/c.instructions.md': 'Text.',
       'AGENTS.md': Buffer.from('Text', 'utf16le'),
     });
-    assert.deepEqual([await start(), await start()], [[], []]);
+    assert.deepEqual(await start(), []);
     assert.equal(warnings.length, 4);
     assert.match(warnings.join('\n'), /UTF-8.*\n.*a.md:1:.*never ends.*\n.*b.md:3:.*wildcards.*\n.*no "applyTo"/);
   });

@@ -10,7 +10,7 @@ import { link } from '../rig/projects.js';
 import { put, scratch } from '../rig/repository.js';
 
 describe('skills and commands', () => {
-  let root, skills, warnings, commands;
+  let root, skills, warnings, commands, encoding;
   const at = (path) => join(root, path);
   const all = () => skills.all([at('my repo')]);
   const names = async () => (await all()).map(({ name }) => name);
@@ -27,9 +27,13 @@ describe('skills and commands', () => {
   }
 
   beforeEach(() => {
-    [root, warnings, commands] = [scratch(), [], []];
+    [root, warnings, commands, encoding] = [scratch(), [], [], 'utf8'];
     put(root, { 'my repo/.git': '', 'cwd/file': '' });
-    skills = new Skills({ home: at('home'), warn: (message) => warnings.push(message) });
+    skills = new Skills({
+      home: at('home'),
+      encodingOf: async () => encoding,
+      warn: (message) => warnings.push(message),
+    });
   });
 
   it("finds every kind, the user's own first, and sees changes", async () => {
@@ -67,6 +71,15 @@ describe('skills and commands', () => {
     assert.deepEqual(located(), ['c.md:2 info', 'c.md:8 info', 'c.md:9 warning']);
   });
 
+  it('reads a file again once files.encoding has been set to match', async () => {
+    put(root, { 'my repo/.claude/commands/a.md': Buffer.from('Café', 'latin1') });
+    await setTimeout(30);
+    await all();
+    assert.deepEqual(located(), ['a.md:1 warning']);
+    encoding = 'windows1252';
+    assert.deepEqual([(await all())[0].body, located()], ['Café', []]);
+  });
+
   it('does not load what has a limit that it cannot enforce, nor another in its place', async () => {
     put(root, { 'home/.claude/commands/a.md': text('description: D\ndisallowed-tools: Bash') });
     put(at('my repo'), {
@@ -80,7 +93,6 @@ describe('skills and commands', () => {
       '.github/prompts/h.prompt.md': text('mode: ask'),
       '.claude/commands/empty.md': '',
     });
-    await all();
     assert.deepEqual(await names(), ['c', 'g']);
     assert.equal(warnings.length, 7);
     assert.match(warnings[0], /a.md:3: Not loaded. Offshoot cannot enforce "disallowed-tools"/);
@@ -148,7 +160,12 @@ describe('skills and commands', () => {
       'b/notes.md': 'Notes',
     });
     link(root, { 'home/.claude/skills/a/out': at('cwd/file') });
-    const target = { skills: all, mayRead, expand: (skill, args) => expandSkill(skill, args, { runShell, mayRead }) };
+    const target = {
+      skills: all,
+      mayRead,
+      encodingOf: async () => encoding,
+      expand: (skill, args) => expandSkill(skill, args, { runShell, mayRead }),
+    };
     const call = async (input) => (await skillTool.bind(target).run(input, {})).text;
     assert.match(await call({ skill: '/A', args: 'it' }), /^The files of the skill a .*\n\nDo it.$/);
     assert.match(await call({ skill: 'a', file: 'ref/long.txt' }), /offset=30000 for more/);

@@ -5,8 +5,8 @@ import { knownModel } from '../../models/catalog.ts';
 import { type AgentDefinition, EFFORTS, Grant, SUBAGENT_TOOLS } from '../definition.ts';
 import type { AgentFile } from './discovery.ts';
 import { type Field, type FrontMatter, readFrontMatter, strayFields } from './front-matter.ts';
-import { fold, isLimit, isMissed } from './keys.ts';
-import { applyLimit } from './limits.ts';
+import { foldKey, isLimit, isMissed } from './keys.ts';
+import { applyLimit, refuseMergeKey } from './limits.ts';
 import { type AgentProblem, FileFault, info, type Remark, warning } from './problems.ts';
 
 export interface ParsedAgent {
@@ -22,11 +22,9 @@ const nameSchema = z.string().trim().min(1).max(MAX_NAME_CHARACTERS).regex(/^.*$
 const effortSchema = z.string().trim().toLowerCase().pipe(z.enum(EFFORTS));
 const flagSchema = z.stringbool();
 
-/** Nothing for a file that is documentation. Throws a `FileFault` for an agent that cannot be loaded. */
+/** Lines must end in LF. Nothing for documentation. Throws a `FileFault` for an agent that cannot be loaded. */
 export function parseAgent(text: string, file: AgentFile): ParsedAgent | undefined {
-  // Its limits could not be seen, and it would pass for a prompt that has none.
-  if (text.includes('\0')) throw new FileFault(1, 'The file is not text in the expected encoding. Save it as UTF-8.');
-  const frontMatter = frontMatterOf(text.replace(/\r\n?/g, '\n'), file);
+  const frontMatter = frontMatterOf(text, file);
   if (!frontMatter) return undefined;
   const { fields, body, invalidLine } = frontMatter;
   const nameField = fields.find((field) => field.key === 'name');
@@ -86,8 +84,8 @@ function nameOf(field: Field | undefined, file: AgentFile): string {
 }
 
 function applyField(agent: AgentDefinition, field: Field, fields: Field[]): Remark | undefined {
-  const { key, label, line, value } = field;
-  if (label === '<<') throw new FileFault(line, 'A YAML merge key could hide a limit. Write the fields out.');
+  const { key, label, value } = field;
+  refuseMergeKey(field);
   const isRepeat = key !== undefined && fields.find((other) => other.key === key) !== field;
   if (isLimit(key)) {
     const remark = applyLimit(agent, key, field);
@@ -149,7 +147,7 @@ function setEffort(agent: AgentDefinition, value: unknown): Remark | undefined {
 function setGrants(agent: AgentDefinition, { label, value }: Field): Remark | undefined {
   const inner = (each: unknown): unknown => {
     const [entry, other] = each instanceof Object && !Array.isArray(each) ? Object.entries(each) : [];
-    return entry && !other && /(memorysearch|qmd|extracollections)$/.test(fold(entry[0])) ? inner(entry[1]) : each;
+    return entry && !other && /(memorysearch|qmd|extracollections)$/.test(foldKey(entry[0])) ? inner(entry[1]) : each;
   };
   const list = inner(value);
   if (!Array.isArray(list))

@@ -1,6 +1,7 @@
 import type { Dirent } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { codeOf } from '../../agent/refusal.ts';
 import { upToRepositoryRoot } from '../../files/paths.ts';
 import { type AgentProblem, notLoaded } from './problems.ts';
 
@@ -19,7 +20,6 @@ export interface MarkdownFile {
   /** As the user knows it: links are not resolved. */
   path: string;
   realPath: string;
-  sizeBytes: number;
 }
 
 export interface AgentFile extends MarkdownFile {
@@ -53,11 +53,11 @@ const MARKDOWN = /\.md$/i;
 
 /** Every directory that may hold agent files, whether it exists or not, in order of precedence. */
 export async function agentDirectories(places: AgentPlaces): Promise<string[]> {
-  return (await findSources(places)).map((source) => source.directory);
+  return findSources(places).map((source) => source.directory);
 }
 
 /** In order of precedence. */
-export async function findSources({ folders, home }: AgentPlaces): Promise<Source[]> {
+export function findSources({ folders, home }: AgentPlaces): Source[] {
   const levels = folders.flatMap((folder) => upToRepositoryRoot(resolve(folder)));
   const sources = [...levels.flatMap((level) => sourcesIn(level, '.github')), ...sourcesIn(resolve(home), '.copilot')];
   // Keeping the last mention puts a shared root after every folder inside it, and home after everything.
@@ -113,7 +113,7 @@ async function listFolder(walk: Walk, path: string, depth: number): Promise<Dire
       .filter((entry) => !entry.name.startsWith('.') && entry.name !== 'node_modules')
       .sort((a, b) => (a.name < b.name ? -1 : 1));
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
+    const code = codeOf(error);
     if (code !== 'ENOENT' && code !== 'ENOTDIR') walk.problems.push(notLoaded(path, error));
     return [];
   }
@@ -126,7 +126,7 @@ async function visit(walk: Walk, entry: Dirent, path: string, depth: number): Pr
   try {
     const [stats, realPath] = await Promise.all([stat(path), realpath(path)]);
     if (stats.isDirectory() && depth < (walk.levels ?? Infinity)) walk.queue.push({ path, depth: depth + 1 });
-    if (stats.isFile() && isMarkdown) walk.files.push({ path, realPath, sizeBytes: stats.size });
+    if (stats.isFile() && isMarkdown) walk.files.push({ path, realPath });
   } catch (error) {
     if (isMarkdown) walk.problems.push(notLoaded(path, entry.isSymbolicLink() ? 'The link is broken.' : error));
   }

@@ -1,17 +1,14 @@
-import { readFile } from 'node:fs/promises';
 import { setImmediate } from 'node:timers/promises';
-import { decodeFile } from '../../files/text.ts';
+import { fold } from '../../files/store.ts';
 import type { AgentDefinition } from '../definition.ts';
+import { type EncodingOf, type PlainText, readPlainText } from '../plain-text.ts';
 import { parseAgent } from './agent.ts';
 import { type AgentFile, type AgentPlaces, findAgentFiles, findSources } from './discovery.ts';
 import { type FrontMatter, readFrontMatter } from './front-matter.ts';
-import { type AgentProblem, FileFault, notLoaded } from './problems.ts';
+import { type AgentProblem, notLoaded, warning } from './problems.ts';
 
 export type { AgentProblem };
 
-type EncodingOf = (file: string) => Promise<string>;
-
-const MAX_FILE_BYTES = 1024 * 1024;
 const PARALLEL_READS = 16;
 
 /** Agents come in order of precedence, one per name. A fault in a file is a problem, never a rejection. */
@@ -19,24 +16,26 @@ export async function loadAgentFiles(
   places: AgentPlaces,
   encodingOf: EncodingOf,
 ): Promise<{ agents: AgentDefinition[]; problems: AgentProblem[] }> {
-  const listings = await Promise.all((await findSources(places)).map(findAgentFiles));
+  const listings = await Promise.all(findSources(places).map(findAgentFiles));
   const files = listings.flatMap((listing) => listing.files);
   const problems = listings.flatMap((listing) => listing.problems);
   const winners = new Map<string, { agent: AgentDefinition; file: AgentFile }>();
   const settled = new Set<string>();
 
-  for await (const { file, text } of readAhead(files, encodingOf)) {
+  for await (const { file, content } of readAhead(files, encodingOf)) {
     if (settled.has(file.realPath)) continue;
     try {
-      const parsed = parseAgent(await text, file);
+      const { text, flaw } = await content;
+      const parsed = parseAgent(text, file);
       // Documentation stays unsettled: through another link, in another dialect, it may be an agent.
       if (!parsed) continue;
-      const key = parsed.agent.name.normalize().toLowerCase();
+      const key = fold(parsed.agent.name);
       const winner = winners.get(key);
       if (winner) {
         problems.push(duplicate(file, parsed.nameLine, winner));
       } else {
         winners.set(key, { agent: parsed.agent, file });
+        if (flaw) problems.push({ file: file.path, line: 1, ...warning(flaw) });
         problems.push(...parsed.problems);
       }
     } catch (error) {
@@ -64,22 +63,17 @@ export function tryFrontMatter(
 async function* readAhead(
   files: AgentFile[],
   encodingOf: EncodingOf,
-): AsyncGenerator<{ file: AgentFile; text: Promise<string> }> {
+): AsyncGenerator<{ file: AgentFile; content: Promise<PlainText> }> {
   for (let start = 0; start < files.length; start += PARALLEL_READS) {
     const batch = files
       .slice(start, start + PARALLEL_READS)
-      .map((file) => ({ file, text: readText(file, encodingOf) }));
-    await Promise.allSettled(batch.map((read) => read.text));
+      .map((file) => ({ file, content: encodingOf(file.path).then((encoding) => readPlainText(file.path, encoding)) }));
+    await Promise.allSettled(batch.map((read) => read.content));
     for (const read of batch) {
       await setImmediate();
       yield read;
     }
   }
-}
-
-async function readText(file: AgentFile, encodingOf: EncodingOf): Promise<string> {
-  if (file.sizeBytes > MAX_FILE_BYTES) throw new FileFault(1, 'The file is larger than 1 MiB.');
-  return decodeFile(await readFile(file.path), await encodingOf(file.path));
 }
 
 /** Overriding an agent from a nearer directory is a feature; one name twice in a directory is a slip. */

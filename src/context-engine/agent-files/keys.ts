@@ -27,7 +27,7 @@ export type LimitKey = (typeof LIMIT_KEYS)[number];
 export type Key = LimitKey | (typeof SETTING_KEYS | typeof MISSED_KEYS | typeof COSMETIC_KEYS)[number];
 
 const KEYS = new Map<string, Key>([
-  ...[...LIMIT_KEYS, ...SETTING_KEYS, ...MISSED_KEYS, ...COSMETIC_KEYS].map((key) => [fold(key), key] as const),
+  ...[...LIMIT_KEYS, ...SETTING_KEYS, ...MISSED_KEYS, ...COSMETIC_KEYS].map((key) => [foldKey(key), key] as const),
   ['tool', 'tools'],
   ['allowedtools', 'tools'],
   ['maxiterations', 'maxTurns'],
@@ -44,12 +44,12 @@ const DENIAL = /^(dis[a-z]*|den[a-z]+|blocked|excluded?|forbidden)tools?$/;
 const GRANTS = /^(offshoot|(offshoot)?memorysearch(qmd(extracollections)?)?)$/;
 
 /** Letter case, hyphens and underscores do not tell keys apart. */
-export function fold(spelling: string): string {
+export function foldKey(spelling: string): string {
   return spelling.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
 }
 
 export function keyOf(spelling: string): Key | undefined {
-  const folded = fold(spelling);
+  const folded = foldKey(spelling);
   if (GRANTS.test(folded)) return 'extraCollections';
   return KEYS.get(folded) ?? (DENIAL.test(folded) ? 'disallowedTools' : undefined);
 }

@@ -1,13 +1,13 @@
 import * as z from 'zod';
+import { fold } from '../../files/store.ts';
 import { type AgentDefinition, LOOKING_TOOLS, MEMORY_TOOL, SUBAGENT_TOOLS, type SubagentTool } from '../definition.ts';
 import { ALL_MCP, type McpScope, NO_MCP, narrowed } from '../mcp-scope.ts';
 import type { Field } from './front-matter.ts';
-import { fold, type LimitKey } from './keys.ts';
+import { foldKey, type LimitKey } from './keys.ts';
 import { FileFault, info, type Remark, warning } from './problems.ts';
 import { deniedBy, grantedBy, isDispensable, mcpPatternOf, readToolList, splitList } from './tool-names.ts';
 
 const RAISING_MODES = ['acceptedits', 'auto', 'dontask', 'bypasspermissions'];
-const GUARD_EVENTS = ['pretooluse', 'permissionrequest'];
 
 const flagSchema = z.stringbool();
 const turnsSchema = z.string().regex(/^\d+$/).transform(Number).pipe(z.int().positive());
@@ -48,6 +48,15 @@ export function applyLimit(agent: AgentDefinition, key: LimitKey, field: Field):
   }
 }
 
+export function refuseMergeKey({ label, line }: Field): void {
+  if (label === '<<') throw new FileFault(line, 'A YAML merge key could hide a limit. Write the fields out.');
+}
+
+/** Whether a hook at this event can stop a tool call. */
+export function isGuardEvent(event: string): boolean {
+  return ['pretooluse', 'permissionrequest'].includes(foldKey(event));
+}
+
 function keepOnly(agent: AgentDefinition, tools: readonly SubagentTool[]): void {
   agent.tools = agent.tools.filter((tool) => tools.includes(tool));
 }
@@ -78,8 +87,8 @@ function unreadableList(agent: AgentDefinition, { label }: Field): Remark {
 
 function keepAgents(agent: AgentDefinition, names: string[]): void {
   if (names.includes('*')) return;
-  const allowed = new Set(names.map((name) => name.toLowerCase()));
-  agent.subagents = [...new Set(agent.subagents ?? names)].filter((name) => allowed.has(name.toLowerCase()));
+  const allowed = new Set(names.map(fold));
+  agent.subagents = [...new Set(agent.subagents ?? names)].filter((name) => allowed.has(fold(name)));
   if (agent.subagents.length === 0) remove(agent, ['Agent']);
 }
 
@@ -152,7 +161,7 @@ function allowAgents(agent: AgentDefinition, { label, value }: Field): Remark | 
 }
 
 function applyPermissionMode(agent: AgentDefinition, { label, value }: Field): Remark | undefined {
-  const mode = typeof value === 'string' ? fold(value) : undefined;
+  const mode = typeof value === 'string' ? foldKey(value) : undefined;
   if (mode === 'default' || mode === 'manual' || mode === '') return undefined;
   if (mode && RAISING_MODES.includes(mode)) {
     return warning(`"${label}: ${value}" is ignored: an agent file cannot raise rights or skip approvals.`);
@@ -168,7 +177,7 @@ function applyHooks(agent: AgentDefinition, { label, value }: Field): Remark | u
   if (!hooks) return removeAllTools(agent, `"${label}" cannot be read and may guard any tool`, 'Correct or remove it.');
   const events = Object.entries(hooks).filter(([, handlers]) => handlers.length > 0);
   if (events.length === 0) return undefined;
-  const guards = events.flatMap(([event, handlers]) => (GUARD_EVENTS.includes(fold(event)) ? handlers : []));
+  const guards = events.flatMap(([event, handlers]) => (isGuardEvent(event) ? handlers : []));
   const names = guards.flatMap(({ matcher = '' }) => matcher.split(/[|,]/).map((part) => part.trim()));
   const [tools, except] = [names.flatMap(guardedBy), names.flatMap(mcpGuardedBy)];
   remove(agent, tools);
@@ -197,7 +206,8 @@ function limitTurns(agent: AgentDefinition, { label, line, value }: Field): unde
   agent.maxTurns = Math.min(turns, agent.maxTurns ?? turns);
 }
 
-function applyFlag({ label, value }: Field, strictValue: boolean, restrict: () => void): Remark | undefined {
+/** A flag that cannot be read is taken at its strict value. */
+export function applyFlag({ label, value }: Field, strictValue: boolean, restrict: () => void): Remark | undefined {
   const flag = flagSchema.safeParse(value).data;
   if (flag !== !strictValue) restrict();
   return flag === undefined ? warning(`"${label}" must be true or false. It is taken as ${strictValue}.`) : undefined;

@@ -1,3 +1,5 @@
+import { messageOf } from '../../agent/refusal.ts';
+
 export interface AgentProblem {
   file: string;
   /** 1-based. */
@@ -36,6 +38,6 @@ export function notLoaded(file: string, error: unknown): AgentProblem {
     file,
     line: error instanceof FileFault ? error.line : 1,
     severity: 'error',
-    message: `Not loaded. ${error instanceof Error ? error.message : String(error)}`,
+    message: `Not loaded. ${messageOf(error)}`,
   };
 }

@@ -1,8 +1,9 @@
 import { messageOf } from '../../agent/refusal.ts';
-import { fold } from '../agent-files/keys.ts';
+import { foldKey } from '../agent-files/keys.ts';
 import { notLoaded } from '../agent-files/problems.ts';
+import { readPlainText } from '../plain-text.ts';
 import { piecesOf } from './markdown.ts';
-import { describeProblem, readPlainText, splitFrontMatter } from './reading.ts';
+import { describeProblem, splitFrontMatter } from './reading.ts';
 import { type Scope, scopeOf } from './scope.ts';
 
 /** What an instruction file says, however it was reached. */
@@ -26,7 +27,7 @@ const MARKDOWN = /\.(md|mdc|markdown)$/i;
 const MENTION = /(?<![\p{sc=Latin}\d_.+/\\@-])@((?:\\ |[^\s`"<>#@，。；：！？、（）「」“”]){1,300})/gu;
 
 /** Never rejects: a file that cannot be read is empty, with a warning. */
-export async function readDocument(path: string, encoding: string | undefined): Promise<Document> {
+export async function readDocument(path: string, encoding: string): Promise<Document> {
   try {
     const { text, flaw } = await readPlainText(path, encoding);
     const document = MARKDOWN.test(path)
@@ -44,7 +45,7 @@ async function parse(path: string, text: string): Promise<Document> {
   const frontMatter = await splitFrontMatter(path, text, ['paths', 'applyTo']);
   if (!('fields' in frontMatter)) return { ...readBody(text), scopeFault: describeProblem(frontMatter) };
   const document = readBody(frontMatter.body);
-  const field = frontMatter.fields.find(({ label }) => ['paths', 'applyto'].includes(fold(label)));
+  const field = frontMatter.fields.find(({ label }) => ['paths', 'applyto'].includes(foldKey(label)));
   if (!field) return document;
   try {
     return { ...document, scope: scopeOf(field) };

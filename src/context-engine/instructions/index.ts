@@ -6,7 +6,7 @@ import { StampCache } from '../../files/stamps.ts';
 import { destinationOf } from '../../permissions/path-patterns.ts';
 import { type Document, readDocument } from './document.ts';
 import { type Candidate, isInherited, Places } from './places.ts';
-import { type MayRead, onceEach, type ReaderOptions } from './reading.ts';
+import type { MayRead, ReaderOptions } from './reading.ts';
 
 export type { MayRead };
 
@@ -42,7 +42,7 @@ export class Instructions {
   readonly #warn: (message: string) => void;
 
   constructor(private readonly options: ReaderOptions) {
-    this.#warn = onceEach(options.warn);
+    this.#warn = options.warn;
     this.#places = new Places(options.home, this.#warn);
   }
 
@@ -98,7 +98,7 @@ export class Instructions {
     if (!(await mayRead(path, isOwn ? 'own' : 'import-outside'))) return undefined;
     // While the user was deciding, the file may have been replaced by a link.
     if (realFile(path) !== path) return undefined;
-    const encoding = await this.options.encodingOf?.(path);
+    const encoding = await this.options.encodingOf(path);
     const document = await this.#documents.get(`${encoding} ${path}`, (dependOn) => {
       dependOn(path);
       return readDocument(path, encoding);

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Field } from '../agent-files/front-matter.ts';
-import { fold } from '../agent-files/keys.ts';
+import { foldKey } from '../agent-files/keys.ts';
+import { applyFlag, isGuardEvent, refuseMergeKey } from '../agent-files/limits.ts';
 import { FileFault, info, type Remark, warning } from '../agent-files/problems.ts';
 import { grantedBy, readToolList } from '../agent-files/tool-names.ts';
 import type { Skill } from './skill.ts';
@@ -22,17 +23,13 @@ export const SKILL_KEYS = [
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.:-]{0,99}$/u;
 const LABELS = ['license', 'compatibility', 'metadata', 'version', 'author', 'authors', 'tags'];
 const MISSED = ['model', 'effort', 'background', 'paths'];
-/** Events at which a hook can stop a tool call. */
-const GUARD_EVENTS = ['pretooluse', 'permissionrequest'];
 /** Copilot's built-in agents that cannot do everything. */
 const LIMITED_MODES = ['ask', 'edit', 'plan'];
-
-const flagSchema = z.stringbool();
 
 /** Throws a `FileFault` for a limit that cannot be enforced: the body would run without what its author relied on. */
 export function applyField(skill: Skill, kind: Kind, field: Field): Remark | undefined {
   const { label, key, line, value } = field;
-  if (label === '<<') throw new FileFault(line, 'A YAML merge key could hide a limit. Write the fields out.');
+  refuseMergeKey(field);
   if (key === 'disable-model-invocation' || label === 'hide-from-slash-command-tool')
     return applyFlag(field, true, () => (skill.hiddenFromModel = true));
   if (key === 'user-invocable') return applyFlag(field, false, () => (skill.hiddenFromUser = true));
@@ -42,7 +39,7 @@ export function applyField(skill: Skill, kind: Kind, field: Field): Remark | und
   if (key === 'hooks') return checkHooks(field);
   if (key === 'tools') return info(`"${label}" is ignored: a skill cannot raise rights or skip approvals.`);
 
-  const name = fold(label);
+  const name = foldKey(label);
   const text = asText(value).replace(/\s+/g, ' ').trim();
   if (kind === 'prompt' && (name === 'agent' || name === 'mode')) return setPromptAgent(skill, field, text);
   switch (name) {
@@ -95,15 +92,9 @@ function unenforceable({ label, line }: Field): FileFault {
   );
 }
 
-function applyFlag({ label, value }: Field, strictValue: boolean, restrict: () => void): Remark | undefined {
-  const flag = flagSchema.safeParse(value).data;
-  if (flag !== !strictValue) restrict();
-  return flag === undefined ? warning(`"${label}" must be true or false. It is taken as ${strictValue}.`) : undefined;
-}
-
 function checkHooks(field: Field): Remark {
   const events = z.record(z.string(), z.unknown()).safeParse(field.value).data;
-  if (!events || Object.keys(events).some((event) => GUARD_EVENTS.includes(fold(event)))) throw unenforceable(field);
+  if (!events || Object.keys(events).some(isGuardEvent)) throw unenforceable(field);
   return warning('Offshoot does not run hooks.');
 }
 

@@ -1,20 +1,16 @@
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { isInside, realPath, upToRepositoryRoot } from '../../files/paths.ts';
 import { StampCache } from '../../files/stamps.ts';
+import { fold } from '../../files/store.ts';
 import { destinationOf } from '../../permissions/path-patterns.ts';
 import { findMarkdown, type MarkdownFile } from '../agent-files/discovery.ts';
-import { fold } from '../agent-files/keys.ts';
+import { foldKey } from '../agent-files/keys.ts';
 import { type AgentProblem, FileFault, info, notLoaded, type Remark, warning } from '../agent-files/problems.ts';
 import { piecesOf } from '../instructions/markdown.ts';
-import {
-  describeProblem,
-  onceEach,
-  type ReaderOptions,
-  readPlainText,
-  splitFrontMatter,
-} from '../instructions/reading.ts';
+import { describeProblem, type ReaderOptions, splitFrontMatter } from '../instructions/reading.ts';
+import { readPlainText } from '../plain-text.ts';
 import { applyField, type Kind, SKILL_KEYS } from './fields.ts';
-import { nameKey, type Skill } from './skill.ts';
+import type { Skill } from './skill.ts';
 
 export { expandSkill } from './expand.ts';
 export { findSkill, type Skill, skillListing } from './skill.ts';
@@ -48,19 +44,18 @@ const LINKED_OUT =
 /** Skills, command files and Copilot's prompt files, as they are now. Cheap while nothing changes. */
 export class Skills {
   readonly #sources = new StampCache<Loaded>(200);
-  readonly #warn: (message: string) => void;
   #problems: AgentProblem[] = [];
 
-  constructor(private readonly options: ReaderOptions) {
-    this.#warn = onceEach(options.warn);
-  }
+  constructor(private readonly options: ReaderOptions) {}
 
   /** One per name, in order of precedence. A fault in a file is a problem, never a rejection. */
   async all(folders: string[]): Promise<Skill[]> {
     const loaded = await Promise.all(
-      sourcesOf(this.options.home, folders).map((source) =>
-        this.#sources.get(`${source.directory} ${source.project}`, (dependOn) => this.#load(source, dependOn)),
-      ),
+      sourcesOf(this.options.home, folders).map(async (source) => {
+        const encoding = await this.options.encodingOf(join(source.directory, 'SKILL.md'));
+        const key = `${encoding} ${source.directory} ${source.project}`;
+        return this.#sources.get(key, (dependOn) => this.#load(source, dependOn));
+      }),
     );
     const problems = loaded.flatMap((each) => each.problems);
     const winners = new Map<string, Entry>();
@@ -68,11 +63,11 @@ export class Skills {
     for (const entry of loaded.flatMap((each) => each.entries)) {
       if (settled.has(entry.file.realPath)) continue;
       settled.add(entry.file.realPath);
-      const winner = winners.get(nameKey(entry.name));
-      if (!winner) winners.set(nameKey(entry.name), entry);
+      const winner = winners.get(fold(entry.name));
+      if (!winner) winners.set(fold(entry.name), entry);
       problems.push(...(winner ? [duplicate(entry, winner)] : entry.problems));
     }
-    for (const problem of problems) if (problem.severity === 'error') this.#warn(describeProblem(problem));
+    for (const problem of problems) if (problem.severity === 'error') this.options.warn(describeProblem(problem));
     this.#problems = problems;
     return [...winners.values()].flatMap(({ skill }) => skill ?? []);
   }
@@ -102,7 +97,7 @@ export class Skills {
   async #read({ kind, project }: Source, file: MarkdownFile, name: string): Promise<Entry> {
     // A link in a repository must not turn any file of the user's into a prompt.
     if (!/\.md$/i.test(file.realPath)) throw new FileFault(1, 'The link does not lead to a Markdown file.');
-    const { text, flaw } = await readPlainText(file.realPath, await this.options.encodingOf?.(file.realPath));
+    const { text, flaw } = await readPlainText(file.realPath, await this.options.encodingOf(file.realPath));
     const frontMatter = await splitFrontMatter(file.path, text, SKILL_KEYS);
     if (!('fields' in frontMatter)) return { name, file, problems: [frontMatter] };
     const { fields, body, invalidLine } = frontMatter;
@@ -133,7 +128,7 @@ export class Skills {
     if (isOutside) note(1, warning(LINKED_OUT));
     if (invalidLine) note(invalidLine, info('This is not valid YAML, so the front matter was read field by field.'));
     // What `agent` means depends on `context`, wherever that stands.
-    const isAgent = (label: string): number => Number(fold(label) === 'agent');
+    const isAgent = (label: string): number => Number(foldKey(label) === 'agent');
     for (const field of fields.toSorted((a, b) => isAgent(a.label) - isAgent(b.label))) {
       note(field.line, applyField(skill, kind, field));
     }

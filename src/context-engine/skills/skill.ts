@@ -1,3 +1,6 @@
+import { fold } from '../../files/store.ts';
+import { cappedListing, describedRow, MAX_LISTING_BYTES } from '../listing.ts';
+
 /** A skill, a command file or a Copilot prompt file. */
 export interface Skill {
   /** What follows the slash. It has no spaces. */
@@ -20,36 +23,21 @@ export interface Skill {
   fork?: { agent?: string };
 }
 
-const MAX_LISTING_BYTES = 16_000;
 /** Descriptions are cut to the first of these lengths at which all fit. */
 const DESCRIPTION_CHARS = [1024, 400, 200, 100];
 
 export function findSkill(skills: Skill[], name: string): Skill | undefined {
-  const key = nameKey(name.trim().replace(/^\//, ''));
-  return skills.find((skill) => nameKey(skill.name) === key);
-}
-
-export function nameKey(name: string): string {
-  return name.normalize().toLowerCase();
+  const key = fold(name.trim().replace(/^\//, ''));
+  return skills.find((skill) => fold(skill.name) === key);
 }
 
 /** What a model is told up front, within the cap. Empty if it may use none. */
 export function skillListing(skills: Skill[]): string {
   const open = skills.filter(({ hiddenFromModel }) => !hiddenFromModel);
   for (const chars of DESCRIPTION_CHARS) {
-    const listing = open.map((skill) => row(skill, chars)).join('\n');
+    const listing = open.map(({ name, description }) => describedRow(name, description, chars)).join('\n');
     if (Buffer.byteLength(listing) <= MAX_LISTING_BYTES) return listing;
   }
-  const rest = (count: number): string => `${count} more skills are not listed.`;
-  const rows = open.map(({ name }) => `- ${name}`);
-  let bytes = rest(rows.length).length;
-  const over = rows.findIndex((each) => {
-    bytes += Buffer.byteLength(each) + 1;
-    return bytes > MAX_LISTING_BYTES;
-  });
-  return (over < 0 ? rows : [...rows.slice(0, over), rest(rows.length - over)]).join('\n');
-}
-
-function row({ name, description }: Skill, chars: number): string {
-  return `- ${name}: ${description.length > chars ? `${description.slice(0, chars)}…` : description}`.toWellFormed();
+  const names = open.map(({ name }) => `- ${name}`);
+  return cappedListing(names, (count) => `${count} more skills are not listed.`);
 }

@@ -6,7 +6,8 @@ import { isInside } from '../../files/paths.ts';
 import { destinationOf } from '../../permissions/path-patterns.ts';
 import { defineTool } from '../../tools/define.ts';
 import { MAX_OUTPUT_CHARS } from '../../tools/output.ts';
-import { type EncodingOf, type MayRead, readPlainText } from '../instructions/reading.ts';
+import type { MayRead } from '../instructions/reading.ts';
+import { type EncodingOf, readPlainText } from '../plain-text.ts';
 import { checkAccess } from './expand.ts';
 import { findSkill, type Skill } from './skill.ts';
 
@@ -15,7 +16,7 @@ export interface SkillTarget {
   /** Gives the skill's prompt or, for one that forks, its subagent's answer. */
   expand(skill: Skill, args: string, context: CallContext): Promise<string>;
   mayRead: MayRead;
-  encodingOf?: EncodingOf;
+  encodingOf: EncodingOf;
 }
 
 export const skillTool = defineTool({
@@ -40,16 +41,14 @@ export const skillTool = defineTool({
     if (!file) return { text: await target.expand(skill, args, context) };
 
     await checkAccess(skill, path, target.mayRead);
-    const { text } = await readPlainText(supportingFile(skill, path), await target.encodingOf?.(path)).catch(
-      (error) => {
-        throw new Refusal(
-          `${file} cannot be read. ${codeOf(error) === 'ENOENT' ? 'It does not exist.' : messageOf(error)}`,
-        );
-      },
-    );
+    const { text } = await readPlainText(supportingFile(skill, path), await target.encodingOf(path)).catch((error) => {
+      throw new Refusal(
+        `${file} cannot be read. ${codeOf(error) === 'ENOENT' ? 'It does not exist.' : messageOf(error)}`,
+      );
+    });
     const end = offset + MAX_OUTPUT_CHARS;
     const more = end < text.length ? `\n[The file has ${text.length} characters. Pass offset=${end} for more.]` : '';
-    return { text: text.slice(offset, end).toWellFormed() + more || 'There is no text there.' };
+    return { text: text.slice(offset, end) + more || 'There is no text there.' };
   },
 });
 
