@@ -39,7 +39,8 @@ export function commentsOf({ ledger }: Host, finding: Finding): vscode.Comment[]
   else if (ledger.findTeam(checkId ?? '')?.status === 'running') comments.push(said(t('verifier'), t('Checking…')));
   for (const { text, runId } of finding.questions) {
     const run = ledger.find(runId);
-    comments.push(said(t('You'), text), said('Offshoot', !run || isActive(run) ? t('Looking…') : run.output));
+    const answer = !run ? t('The answer is no longer kept.') : isActive(run) ? t('Looking…') : run.output;
+    comments.push(said(t('You'), text), said('Offshoot', answer));
   }
   const fix = ledger.find(finding.fixRunId ?? '');
   if (fix && isActive(fix)) comments.push(said('Offshoot', t('Working on a fix…')));
@@ -47,6 +48,11 @@ export function commentsOf({ ledger }: Host, finding: Finding): vscode.Comment[]
   else if (fix && fix.fate !== 'discarded')
     comments.push(said('Offshoot', fix.output, t('No fix: {0}', local.statusLabels()[fix.status].toLowerCase())));
   return comments;
+}
+
+/** The runs and teams whose state those comments show. */
+export function workOn({ checkId, fixRunId, questions }: Finding): (string | undefined)[] {
+  return [checkId, fixRunId, ...questions.map(({ runId }) => runId)];
 }
 
 /** The only trusted Markdown, and none of it is a model's. */

@@ -4,7 +4,7 @@ import type { Host } from '../host/host.ts';
 import { Anchors } from '../reviews/anchors.ts';
 import type { Finding } from '../reviews/findings.ts';
 import { pathOf, presentText, uriOf } from './documents.ts';
-import { commentsOf, headingOf } from './finding-comments.ts';
+import { commentsOf, headingOf, workOn } from './finding-comments.ts';
 import { PathWatcher } from './path-watcher.ts';
 
 const DRAW_MS = 30;
@@ -27,6 +27,7 @@ export class FindingThreads implements vscode.Disposable {
   readonly #subscriptions: vscode.Disposable[];
   /** Those that have been checked against their file since this window opened. */
   readonly #tracked = new WeakSet<Finding>();
+  #work = new Set<string | undefined>();
   #problems = '';
   #timer: NodeJS.Timeout | undefined;
 
@@ -39,7 +40,7 @@ export class FindingThreads implements vscode.Disposable {
     };
     this.#subscriptions = [
       host.findings.listeners.add(drawSoon),
-      host.ledger.listeners.add(drawSoon),
+      host.ledger.listeners.add((id) => this.#work.has(id) && drawSoon()),
       vscode.languages.registerCodeActionsProvider(
         { scheme: 'file' },
         { provideCodeActions: (document, range) => this.#quickFixes(document, range) },
@@ -63,6 +64,7 @@ export class FindingThreads implements vscode.Disposable {
   #draw(): void {
     this.#timer = undefined;
     const open = this.host.findings.open();
+    this.#work = new Set(open.flatMap(workOn));
     const fresh = open.filter((finding) => !this.#tracked.has(finding) && this.#tracked.add(finding));
     this.#tracker.follow(
       new Set(open.map(({ path }) => path)),
@@ -128,6 +130,10 @@ function rangeOf({ line, endLine, code }: Finding): vscode.Range {
     endLine - 1,
     code.length - code.lastIndexOf('\n') - 1,
   );
+}
+
+export function isFinding({ source, code }: vscode.Diagnostic): boolean {
+  return source === 'Offshoot' && code !== undefined;
 }
 
 function diagnosticOf(finding: Finding): vscode.Diagnostic {

@@ -7,16 +7,18 @@ import type { Host } from '../host/host.ts';
 import { workspaceFolderOf } from '../session/platform.ts';
 import { quoted } from '../teams/crew.ts';
 import { pathOf } from './documents.ts';
+import { isFinding } from './finding-threads.ts';
 import { sourceOf } from './language.ts';
 
 const BRIEF =
   'Fix these problems, which the editor reports, and nothing else. Fix their cause rather than silencing them. If one is not real, leave it and say why.';
 
-/** Offers "Fix with subagent" on any diagnostic in the workspace. */
+/** Offers "Fix with subagent" on any diagnostic in the workspace. A finding has its own, which closes it. */
 export function registerQuickFix({ platform }: Host): vscode.Disposable {
   const { QuickFix } = vscode.CodeActionKind;
   const provider: vscode.CodeActionProvider = {
-    provideCodeActions(document, _range, { diagnostics }) {
+    provideCodeActions(document, _range, context) {
+      const diagnostics = context.diagnostics.filter((diagnostic) => !isFinding(diagnostic));
       if (diagnostics.length === 0 || !platform.folders().some((folder) => isInside(folder, pathOf(document))))
         return [];
       const title = t('Fix with subagent');

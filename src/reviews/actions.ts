@@ -28,7 +28,7 @@ export function statementOf(finding: Finding, withFix: boolean): string {
 }
 
 function discussionOf({ supervisor }: Desk, { questions }: Finding): string[] {
-  const answerOf = (runId: string): string => supervisor.parts.ledger.find(runId)?.output ?? '';
+  const answerOf = (runId: string): string => supervisor.parts.ledger.find(runId)?.output ?? '(no longer kept)';
   return questions.map(({ text, runId }) =>
     quoted('discussion', `The user: ${text}\n\nThe answer: ${answerOf(runId)}`),
   );
@@ -59,12 +59,13 @@ export function fixFinding(desk: Desk, id: string, caller: Caller): Launch {
   const launch = supervisor.start(task, caller);
   findings.change(id, { fixRunId: launch.id });
   const done = launch.done.then(async (result) => {
-    const { placement, proposal } = ledger.get(launch.id);
-    if (!from || !placement || !proposal) return result;
+    const run = ledger.find(launch.id);
+    const { placement, proposal } = run ?? {};
+    if (!from || !run || !placement || !proposal) return result;
     // With nothing of its own, the proposal is only the test again, and must not pass for a fix.
     const own = await diffTrees(placement.repository, placement.start, proposal.head).catch(() => proposal.files);
     await (own.length > 0 ? proposals.supersede(from, placement.start) : proposals.supersede(launch.id, proposal.head));
-    return resultOf(ledger.get(launch.id));
+    return resultOf(run);
   });
   return { id: launch.id, done };
 }
