@@ -17,6 +17,7 @@ import { logActivity } from './editor/log.ts';
 import { MemoryView } from './editor/memory-view.ts';
 import { Models } from './editor/models.ts';
 import { notifyOfEndings } from './editor/notifications.ts';
+import { followOpenRuns } from './editor/open-runs.ts';
 import { editorPlatform } from './editor/platform.ts';
 import { registerQuickFix } from './editor/quick-fix.ts';
 import { watchSettings } from './editor/settings-cache.ts';
@@ -42,6 +43,7 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
   const language = new EditorLanguage();
   host = createHost(editorPlatform(context, { models, language, log }));
   host.ready.catch((error: Error) => log.error(error));
+  const openRuns = followOpenRuns(host.ledger);
   const api = createApi(host);
   const { secrets } = context;
   const opened = openBridge(host, secrets);
@@ -50,10 +52,10 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
   const panels = new TranscriptPanels(pageParts);
   const threads = new FindingThreads(host);
   const bars = new HunkBars(host);
-  const comments = new LineComments(host);
+  const comments = new LineComments(host, openRuns);
   const tryOuts = new TryOuts(host);
   const memory = new MemoryView(host);
-  const tree = registerTree(host);
+  const tree = registerTree(host, openRuns);
   context.subscriptions.push(
     memory,
     opened.watching,
@@ -74,7 +76,7 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
     tree,
     logActivity(host, log),
     notifyOfEndings(host, (id) => tree.isVisible() || panels.isVisible(id)),
-    registerStatusBar(host),
+    registerStatusBar(host, openRuns),
     registerQuickFix(host),
     registerDiffs(host),
     registerCommands({

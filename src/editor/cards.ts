@@ -133,7 +133,9 @@ function checkDetailOf(ledger: Ledger, { id, check }: Run, state: CheckState): s
     return check.fault
       ? t('They failed, but the files have changed since')
       : t('They passed, but the files have changed since');
-  const others = check.runs.filter((other) => other !== id).map((other) => `"${ledger.find(other)?.title}"`);
+  const others = check.runs
+    .flatMap((other) => (other !== id && ledger.find(other)) || [])
+    .map(({ title }) => `"${title}"`);
   const ran = others.length > 0 ? t('{0}, with {1}', check.command, local.firstFew(others)) : check.command;
   return check.fault ? `${ran}. ${check.fault}` : ran;
 }

@@ -85,7 +85,6 @@ function chatSubject(host: Host, suggestions: Suggestions): Subject {
     model: platform.settings().model,
     folders: platform.folders(),
     steering: conversation.steering().map(({ deliveryId }) => deliveryId),
-    owns: ({ conversationId }) => conversationId === conversation.id,
     send: (message, reply) => sendToChat(host, message, reply),
     retry: () => host.mainAgent.retry(conversation),
     stop: () => conversation.stop(),

@@ -5,6 +5,7 @@ import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
+import type { Ledger } from '../subagents/ledger.ts';
 import { pendingOf } from '../subagents/proposals.ts';
 import { type Run, reviewable } from '../subagents/run.ts';
 import { uriOf } from './documents.ts';
@@ -62,6 +63,7 @@ export async function compareAttempts(host: Host, teamId: string): Promise<void>
 }
 
 export function registerDiffs(host: Host): vscode.Disposable {
+  const { ledger } = host;
   const markActiveTab = (): void => {
     const target = targetOfTab(vscode.window.tabGroups.activeTabGroup.activeTab);
     void vscode.commands.executeCommand('setContext', 'offshoot.diff', target && (target.path ? 'file' : 'all'));
@@ -71,28 +73,31 @@ export function registerDiffs(host: Host): vscode.Disposable {
   let loaded = false;
   const closeAllOutdated = (): void => {
     loaded = true;
-    for (const run of host.ledger.all()) closeOutdatedTabs(run);
+    closeOutdatedTabs(ledger);
   };
   host.ready.then(closeAllOutdated, () => {});
   return vscode.Disposable.from(
     registerProposalFiles(host),
     vscode.window.tabGroups.onDidChangeTabs(markActiveTab),
     vscode.window.tabGroups.onDidChangeTabGroups(markActiveTab),
-    host.ledger.listeners.add((id) => loaded && closeOutdatedTabs(host.ledger.find(id))),
+    ledger.listeners.add((id) => {
+      const run = ledger.find(id);
+      if (!run || !reviewable(run)) listed.delete(id);
+      if (loaded && (!run || run.proposal || run.fate)) closeOutdatedTabs(ledger, id);
+    }),
   );
 }
 
 /** A diff that no longer matches its proposal must not stay open beside an Accept button. */
-function closeOutdatedTabs(run: Run | undefined): void {
-  if (!run?.proposal && !run?.fate) return;
-  const proposal = reviewable(run);
+function closeOutdatedTabs(ledger: Ledger, onlyOf?: string): void {
   const outdated = vscode.window.tabGroups.all
     .flatMap(({ tabs }) => tabs)
     .filter((tab) => {
       const target = targetOfTab(tab);
-      if (target?.id !== run.id || tab.isDirty) return false;
-      const files = proposal?.files ?? [];
-      return target.path ? !files.some(({ path }) => path === target.path) : listed.get(run.id) !== listOf(files);
+      if (!target || (onlyOf && target.id !== onlyOf) || tab.isDirty) return false;
+      const run = ledger.find(target.id);
+      const files = (run && reviewable(run)?.files) ?? [];
+      return target.path ? !files.some(({ path }) => path === target.path) : listed.get(target.id) !== listOf(files);
     });
   if (outdated.length > 0) vscode.window.tabGroups.close(outdated, true).then(undefined, () => {});
 }

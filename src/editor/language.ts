@@ -19,7 +19,7 @@ const COMMANDS = { definition: 'vscode.executeDefinitionProvider', references: '
 
 /** The editor's diagnostics, definitions and references. */
 export class EditorLanguage implements Language, vscode.Disposable {
-  /** When each URI's diagnostics last changed. */
+  /** When each file's diagnostics last changed. */
   readonly #heard = new Map<string, number>();
   /** The URIs that have had any. Extensions also clear those of files that they never check. */
   readonly #checked = new Set<string>();
@@ -27,7 +27,7 @@ export class EditorLanguage implements Language, vscode.Disposable {
   readonly #changedAt = new WeakMap<vscode.TextDocument, number>();
   readonly #subscriptions = vscode.Disposable.from(
     vscode.languages.onDidChangeDiagnostics(({ uris }) => {
-      for (const uri of uris) {
+      for (const uri of uris.filter(({ scheme }) => scheme === 'file')) {
         this.#heard.set(uri.toString(), Date.now());
         if (vscode.languages.getDiagnostics(uri).length > 0) this.#checked.add(uri.toString());
         this.#realPaths.delete(uri.fsPath);

@@ -4,6 +4,7 @@ import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
 import { addComment, removeComments } from '../subagents/comments.ts';
 import { type LineComment, reviewable } from '../subagents/run.ts';
+import type { OpenRuns } from './open-runs.ts';
 import { sideUri, targetOfUri } from './proposal-files.ts';
 
 const DRAW_MS = 30;
@@ -15,7 +16,10 @@ export class LineComments implements vscode.Disposable {
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(private readonly host: Host) {
+  constructor(
+    private readonly host: Host,
+    private readonly openRuns: OpenRuns,
+  ) {
     this.#controller.options = {
       prompt: t('Comment for the subagent'),
       placeHolder: t('What should be different here?'),
@@ -73,7 +77,7 @@ export class LineComments implements vscode.Disposable {
 
   #draw(): void {
     this.#timer = undefined;
-    const runs = this.host.ledger.all().filter(reviewable);
+    const runs = this.openRuns().filter(reviewable);
     const shown = new Set(runs.flatMap(({ comments }) => comments.map(({ id }) => id)));
     for (const [id, { thread }] of this.#threads) if (!shown.has(id) && this.#threads.delete(id)) thread.dispose();
     for (const run of runs) for (const comment of run.comments) this.#drawOne(run.id, comment);

@@ -11,7 +11,7 @@ type Line = [level: 'info' | 'warn' | 'error', text: string];
 /** Logs what happens by id, name and number. What anyone said, read or wrote stays out, so it can go in a bug report. */
 export function logActivity(host: Host, log: vscode.LogOutputChannel): vscode.Disposable {
   const { ledger, transcripts, approvals, lease, platform } = host;
-  const states = new Map<string, string>();
+  const states = new WeakMap<Entry, string>();
   return vscode.Disposable.from(
     transcripts.listeners.add(({ id, event }) => {
       const run = ledger.find(id);
@@ -23,10 +23,10 @@ export function logActivity(host: Host, log: vscode.LogOutputChannel): vscode.Di
     }),
     ledger.listeners.add((id) => {
       const entry = ledger.findEntry(id);
-      if (!entry || !(states.has(id) || (entry.window === lease.id && isActive(entry)))) return;
+      if (!entry || !(states.has(entry) || (entry.window === lease.id && isActive(entry)))) return;
       const state = stateOf(entry);
-      if (states.get(id) !== state) log.info(`${isTeam(entry) ? 'team' : 'run'} ${id}: ${state}`);
-      states.set(id, state);
+      if (states.get(entry) !== state) log.info(`${isTeam(entry) ? 'team' : 'run'} ${id}: ${state}`);
+      states.set(entry, state);
     }),
     approvals.listeners.add((approval) => {
       const state = approvals.pending.includes(approval) ? 'asked' : 'settled';

@@ -8,7 +8,6 @@ import { compactionPointOf } from '../session/compaction.ts';
 import { withoutSecrets } from '../session/secrets.ts';
 import type { Transcript } from '../session/transcript.ts';
 import type { Entry } from '../subagents/ledger.ts';
-import type { Origin } from '../subagents/origin.ts';
 import type { ChatRequest, FromPage, PageState, Send, ToPage } from '../webview/protocol.ts';
 import { cardOf } from './cards.ts';
 import { readDraft, saveDraft } from './drafts.ts';
@@ -29,10 +28,6 @@ export interface Subject {
   model: string;
   /** Where the paths in it lead. */
   folders: string[];
-  /** Whether a run or team gets a card here. */
-  owns(origin: Origin): boolean;
-  /** The run whose approvals are shown. Absent for all of them. */
-  runId?: string;
   /** The ids of the waiting messages that will be read at the next step. */
   steering?: (string | undefined)[];
   /** Rejects if the message was not taken, once it has handed it back. */
@@ -117,8 +112,9 @@ export class Page implements vscode.Disposable {
   }
 
   #touch(id?: string): void {
+    if (!this.#feed) return;
     if (id) this.#changed.add(id);
-    if (this.#feed) this.#timer ??= setTimeout(() => this.#flush(), BATCH_MS);
+    this.#timer ??= setTimeout(() => this.#flush(), BATCH_MS);
   }
 
   #flush(opening?: ToPage): void {
@@ -126,15 +122,10 @@ export class Page implements vscode.Disposable {
     this.#timer = undefined;
     if (!this.#feed) return;
     const { host } = this.parts;
-    const { mode, model, owns, runId, steering = [] } = this.subject();
+    const subject = this.subject();
+    const { mode, model, steering = [] } = subject;
     const log = this.#feed.takeChange();
-    // What is above a run shows its progress and cost, and a team's outcome marks its members.
-    const around = (id: string): Entry[] => [...host.ledger.lineOf(id), ...host.ledger.childrenOf(id)];
-    const runs = log.reset
-      ? [...host.ledger.teams(), ...host.ledger.all()]
-      : [...new Set([...this.#changed].flatMap(around))];
-    const cards = runs.filter(({ origin }) => owns(origin)).map((run) => cardOf(host, run));
-    const messages: ToPage[] = [...(opening ? [opening] : []), log, { type: 'cards', reset: log.reset, cards }];
+    const messages: ToPage[] = [...(opening ? [opening] : []), log, this.#cardsOf(subject, log.reset)];
 
     const settings = host.platform.settings();
     const state: PageState = {
@@ -146,13 +137,27 @@ export class Page implements vscode.Disposable {
       compactAtTokens: compactionPointOf({ model, limits: settings }),
       jobs: mode === 'chat' ? host.jobs.running().map(({ id, command }) => withoutSecrets({ id, command })) : [],
     };
-    const approvals = host.approvals.pending.filter(({ run }) => !runId || run?.id === runId);
+    const approvals = host.approvals.pending.filter(({ run }) => mode !== 'run' || run?.id === subject.id);
     const told = { ...this.#told, state: JSON.stringify(state), approvals: approvals.map(({ id }) => id).join() };
     if (told.state !== this.#told.state) messages.push({ type: 'state', state });
     if (told.approvals !== this.#told.approvals) messages.push({ type: 'approvals', approvals });
     this.#told = told;
     this.#changed.clear();
     this.#post(...messages);
+  }
+
+  /** With `reset` all of the subject's cards, and otherwise those that have changed. */
+  #cardsOf({ id, mode }: Subject, reset: boolean): ToPage {
+    const { host } = this.parts;
+    const { ledger } = host;
+    const changed = [...this.#changed];
+    // What is above a run shows its progress and cost, and a team's outcome marks its members.
+    const around = (each: string): Entry[] => [...ledger.lineOf(each), ...ledger.childrenOf(each)];
+    const all = (): Entry[] => (mode === 'run' ? ledger.childrenOf(id) : ledger.entriesOf(id));
+    const cards = (reset ? all() : [...new Set(changed.flatMap(around))])
+      .filter(({ origin }) => (mode === 'run' ? origin.parentId : origin.conversationId) === id)
+      .map((entry) => cardOf(host, entry));
+    return { type: 'cards', reset, cards, gone: changed.filter((each) => !ledger.findEntry(each)) };
   }
 
   #post(...messages: ToPage[]): void {

@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { readAt } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
+import type { Run } from '../subagents/run.ts';
 import type { Target } from './target.ts';
 
 const SCHEME = 'offshoot';
@@ -21,7 +22,7 @@ export function targetOfUri({ scheme, path, query }: vscode.Uri): (Required<Targ
 export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposable {
   const changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
   /** The editor reads a file again only if it is newer. */
-  const versions = new Map<string, { commits: string; at: number }>();
+  const versions = new WeakMap<Run, { commits: string; at: number }>();
   const refuse = (uri: vscode.Uri): never => {
     throw vscode.FileSystemError.NoPermissions(uri);
   };
@@ -32,7 +33,8 @@ export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposabl
       await ready;
       const target = targetOfUri(uri);
       if (!target) throw vscode.FileSystemError.FileNotFound(uri);
-      return { type: vscode.FileType.File, ctime: 0, mtime: versions.get(target.id)?.at ?? 0, size: 0 };
+      const run = ledger.find(target.id);
+      return { type: vscode.FileType.File, ctime: 0, mtime: (run && versions.get(run)?.at) ?? 0, size: 0 };
     },
     async readFile(uri) {
       await ready;
@@ -48,10 +50,10 @@ export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposabl
     rename: refuse,
   };
   const announce = (id: string): void => {
-    const proposal = ledger.find(id)?.proposal;
-    const commits = `${proposal?.base} ${proposal?.head}`;
-    if (!proposal || versions.get(id)?.commits === commits) return;
-    versions.set(id, { commits, at: Math.max(Date.now(), (versions.get(id)?.at ?? 0) + 1) });
+    const run = ledger.find(id);
+    const commits = `${run?.proposal?.base} ${run?.proposal?.head}`;
+    if (!run?.proposal || versions.get(run)?.commits === commits) return;
+    versions.set(run, { commits, at: Math.max(Date.now(), (versions.get(run)?.at ?? 0) + 1) });
     const open = vscode.workspace.textDocuments.filter(({ uri }) => targetOfUri(uri)?.id === id);
     changed.fire(open.map(({ uri }) => ({ type: vscode.FileChangeType.Changed, uri })));
   };

@@ -1,7 +1,8 @@
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
-import { isActive, reviewable } from '../subagents/run.ts';
+import { isActive, type Run, reviewable } from '../subagents/run.ts';
+import type { OpenRuns } from './open-runs.ts';
 
 const REFRESH_MS = 100;
 export const SHOW_SUBAGENTS = 'offshoot.subagents.focus';
@@ -15,14 +16,14 @@ interface Status {
   id?: string;
 }
 
-export function registerStatusBar(host: Host): vscode.Disposable {
+export function registerStatusBar(host: Host, openRuns: OpenRuns): vscode.Disposable {
   const item = vscode.window.createStatusBarItem('offshoot.status', vscode.StatusBarAlignment.Right);
   item.name = 'Offshoot';
   let timer: NodeJS.Timeout | undefined;
   let drawn = '';
   const draw = (): void => {
     timer = undefined;
-    const status = statusOf(host);
+    const status = statusOf(host, openRuns());
     if (drawn === JSON.stringify(status)) return;
     drawn = JSON.stringify(status);
     const { icon, words, tooltip, command, id } = status;
@@ -48,12 +49,12 @@ export function registerStatusBar(host: Host): vscode.Disposable {
   );
 }
 
-function statusOf({ approvals, ledger, chats }: Host): Status {
+function statusOf({ approvals, ledger, chats }: Host, open: Run[]): Status {
   const toChat = { tooltip: t('Open the chat'), command: 'offshoot.openChat' };
   if (approvals.pending.length > 0) return { icon: 'bell-dot', words: [t('Waiting for you')], ...toChat };
-  const running = ledger.all().filter(isActive).length;
+  const running = open.filter(isActive).length;
   // The members of a team, and the children of a run, are not for the user to decide on until that has ended.
-  const ready = ledger.all().filter((run) => reviewable(run) && !ledger.lineOf(run.id).some(isActive));
+  const ready = open.filter((run) => reviewable(run) && !ledger.lineOf(run.id).some(isActive));
   const isWorking = running > 0 || !!chats.current.transcript.runningIn;
   // Not a spinner: without a GPU, one that is always in view takes a third of a core.
   const icon = isWorking ? 'pulse' : ready.length > 0 ? 'diff-multiple' : 'comment-discussion';

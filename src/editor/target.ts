@@ -18,8 +18,8 @@ export async function targetOf(
   argument: unknown,
   fits: (entry: Entry) => boolean,
 ): Promise<Target | undefined> {
-  if (typeof argument === 'string') return { id: argument };
-  if (argument && typeof argument === 'object' && 'id' in argument) return argument as Target;
+  if (typeof argument === 'string') return stillKept(host, { id: argument });
+  if (argument && typeof argument === 'object' && 'id' in argument) return stillKept(host, argument as Target);
   const uri = (argument as vscode.CommentThread | undefined)?.uri ?? argument;
   const shown =
     (uri instanceof vscode.Uri && targetOfUri(uri)) || targetOfTab(vscode.window.tabGroups.activeTabGroup.activeTab);
@@ -31,4 +31,11 @@ export async function targetOf(
     .map(({ id, title }) => ({ id, label: title, description: id }));
   if (items.length === 0) throw new Refusal(t('There is no subagent that this applies to.'));
   return vscode.window.showQuickPick(items, { placeHolder: t('Which subagent?') });
+}
+
+/** A notification or a link can outlast its run. */
+function stillKept({ ledger }: Host, target: Target): Target {
+  ledger.catchUp();
+  if (!ledger.findEntry(target.id)) throw new Refusal(t('That subagent is no longer kept.'));
+  return target;
 }

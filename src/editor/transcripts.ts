@@ -4,6 +4,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { messageRun } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
 import { workingDirectoryOf } from '../subagents/places.ts';
+import type { Run } from '../subagents/run.ts';
 import { Page, type PageParts, type Subject } from './page.ts';
 
 /** Editor tabs that each show one run's own steps, or a bridge conversation. */
@@ -13,7 +14,10 @@ export class TranscriptPanels implements vscode.Disposable {
   constructor(private readonly parts: PageParts) {}
 
   showRun(id: string): void {
-    this.#show(id, this.parts.host.ledger.get(id).title, () => runSubject(this.parts.host, id));
+    const { host } = this.parts;
+    const run = host.ledger.get(id);
+    // The tab can still be read after its run has left the ledger.
+    this.#show(id, run.title, () => runSubject(host, host.ledger.find(id) ?? run));
   }
 
   /** It can be watched, but only its own people write in it. */
@@ -26,7 +30,6 @@ export class TranscriptPanels implements vscode.Disposable {
       transcript: transcripts.get(id),
       model: platform.settings().model,
       folders: platform.folders(),
-      owns: ({ conversationId }) => conversationId === id,
       send: refuse,
       retry: refuse,
       stop() {},
@@ -61,16 +64,14 @@ export class TranscriptPanels implements vscode.Disposable {
   }
 }
 
-function runSubject(host: Host, id: string): Subject {
-  const run = host.ledger.get(id);
+function runSubject(host: Host, run: Run): Subject {
+  const { id } = run;
   return {
     id,
     mode: 'run',
-    runId: id,
     transcript: host.transcripts.get(id),
     model: run.model,
     folders: [workingDirectoryOf(run), run.folder],
-    owns: ({ parentId }) => parentId === id,
     send: ({ draft }, reply) =>
       messageRun(host, id, { text: draft.text }).catch((error) => {
         reply({ type: 'returned', draft });

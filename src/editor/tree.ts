@@ -4,15 +4,18 @@ import { t } from '../agent/l10n.ts';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
 import { local, STATUS_ICONS } from '../session/labels.ts';
-import { isTeam } from '../subagents/ledger.ts';
+import { type Entry, isTeam } from '../subagents/ledger.ts';
 import { isActive, reviewable } from '../subagents/run.ts';
 import type { Card } from '../webview/protocol.ts';
 import { badgeOf } from './badge.ts';
 import { cardOf, cautionOf, conflictOf } from './cards.ts';
+import type { OpenRuns } from './open-runs.ts';
 import type { Target } from './target.ts';
 
 const REFRESH_MS = 100;
 const CLOCK_MS = 1000;
+/** Every row is drawn again when a run ends, so finished ones past this many are folded away. */
+const RECENT_ROWS = 100;
 const CONFLICT_ICON = new vscode.ThemeIcon('warning', new vscode.ThemeColor('editorWarning.foreground'));
 const CAUTION_ICON = new vscode.ThemeIcon('shield', CONFLICT_ICON.color);
 const FAILED_ICON = new vscode.ThemeIcon('error', new vscode.ThemeColor('testing.iconFailed'));
@@ -27,24 +30,54 @@ interface Node extends Target {
   file?: ChangedFile;
 }
 
-export function registerTree(host: Host): vscode.Disposable & { isVisible(): boolean } {
-  const changed = new vscode.EventEmitter<Node | Node[] | undefined>();
-  const nodes = new Map<string, Node>();
-  const nodeOf = (id: string): Node => nodes.get(id) ?? (nodes.set(id, { id }).get(id) as Node);
+const EARLIER: Node = { id: 'earlier' };
 
+export function registerTree(host: Host, openRuns: OpenRuns): vscode.Disposable & { isVisible(): boolean } {
+  const { ledger } = host;
+  const changed = new vscode.EventEmitter<Node | Node[] | undefined>();
+  /** The entries that have a row. */
+  const nodes = new WeakMap<Entry, Node>();
+  const nodeOf = (entry: Entry): Node => nodes.get(entry) ?? (nodes.set(entry, { id: entry.id }).get(entry) as Node);
+  let earlier: string[] = [];
+
+  const topNodes = (): Node[] => {
+    const open = new Set(openRuns().flatMap(({ id }) => ledger.lineOf(id)));
+    const shown: Node[] = [];
+    earlier = [];
+    for (const [at, entry] of ledger.childrenOf(undefined).reverse().entries()) {
+      if (at < RECENT_ROWS || isActive(entry) || open.has(entry)) shown.push(nodeOf(entry));
+      else {
+        earlier.push(entry.id);
+        nodes.delete(entry);
+      }
+    }
+    return earlier.length > 0 ? [...shown, EARLIER] : shown;
+  };
   const provider: vscode.TreeDataProvider<Node> = {
     onDidChangeTreeData: changed.event,
     async getChildren(node) {
       await host.ready;
-      const below = host.ledger.childrenOf(node?.id).map(({ id }) => nodeOf(id));
-      if (!node) return below.reverse();
-      const run = host.ledger.find(node.id);
+      if (!node) return topNodes();
+      if (node === EARLIER) return earlier.flatMap((id) => ledger.findEntry(id) ?? []).map(nodeOf);
+      const run = ledger.find(node.id);
       const files = (run && reviewable(run)?.files) ?? [];
-      return [...files.map((file) => ({ id: node.id, path: file.path, file })), ...below];
+      return [
+        ...files.map((file) => ({ id: node.id, path: file.path, file })),
+        ...ledger.childrenOf(node.id).map(nodeOf),
+      ];
     },
-    getTreeItem({ id, file }) {
-      const entry = host.ledger.findEntry(id) ?? host.ledger.get(id);
-      if (!file || isTeam(entry)) return cardItem(cardOf(host, entry), host.ledger.childrenOf(id).length > 0);
+    getTreeItem(node) {
+      const { id, file } = node;
+      if (node === EARLIER)
+        return {
+          id,
+          label: t('{0} earlier', earlier.length),
+          collapsibleState: vscode.TreeItemCollapsibleState.Collapsed,
+        };
+      const entry = ledger.findEntry(id);
+      // It has just left the ledger, and its row goes at the next refresh.
+      if (!entry) return { id, label: '' };
+      if (!file || isTeam(entry)) return cardItem(cardOf(host, entry), ledger.childrenOf(id).length > 0);
       return fileItem(id, file, conflictOf(host.conflicts.at(entry, file.path)));
     },
   };
@@ -57,11 +90,12 @@ export function registerTree(host: Host): vscode.Disposable & { isVisible(): boo
   const refresh = (): void => {
     timer = undefined;
     clearTimeout(clock);
-    const entries = [...new Set([...stale].flatMap((id) => host.ledger.lineOf(id)))];
-    const inPlace = entries.every((entry) => nodes.has(entry.id) && (isActive(entry) || !stale.has(entry.id)));
+    const entries = [...new Set([...stale].flatMap((id) => ledger.lineOf(id)))];
+    const working = entries.filter((entry) => stale.has(entry.id) && isActive(entry));
+    const inPlace = working.length === stale.size && entries.every((entry) => nodes.has(entry));
     stale.clear();
-    changed.fire(inPlace ? entries.map(({ id }) => nodeOf(id)) : undefined);
-    const runs = host.ledger.all();
+    changed.fire(inPlace ? entries.map(nodeOf) : undefined);
+    const runs = openRuns();
     const waiting = runs.filter(reviewable).length;
     view.badge = badgeOf(waiting, waiting === 1 ? t('1 proposal to review') : t('{0} proposals to review', waiting));
     const ticking = runs.filter(isActive);
@@ -75,7 +109,7 @@ export function registerTree(host: Host): vscode.Disposable & { isVisible(): boo
   const all = vscode.Disposable.from(
     view,
     changed,
-    host.ledger.listeners.add(touch),
+    ledger.listeners.add(touch),
     host.conflicts.listeners.add(touch),
     host.checks.listeners.add(touch),
     host.findings.listeners.add(({ reviewId }) => touch(reviewId)),
@@ -105,7 +139,6 @@ function cardItem(card: Card, hasMembers: boolean): vscode.TreeItem {
     card.detail,
     card.conflict,
     card.caution,
-    undefined,
     card.checks?.detail,
     ...card.notices,
   ]

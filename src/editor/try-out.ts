@@ -39,7 +39,10 @@ export class TryOuts implements vscode.Disposable {
       vscode.window.onDidCloseTerminal((terminal) => {
         for (const [id, { guests }] of this.#visits) if (guests.delete(terminal) && guests.size === 0) this.#leave(id);
       }),
-      ledger.listeners.add((id) => ledger.find(id)?.fate && this.#leave(id)),
+      ledger.listeners.add((id) => {
+        const run = ledger.find(id);
+        if (!run || run.fate) this.#leave(id);
+      }),
     ];
     // This window may itself be one that was opened on a worktree.
     for (const folder of platform.folders().filter((each) => isInside(dirname(platform.storageDir), each))) {
@@ -108,8 +111,9 @@ export class TryOuts implements vscode.Disposable {
     let timer: NodeJS.Timeout | undefined;
     const refresh = (): void => {
       timer = undefined;
+      const run = ledger.find(id);
       // Whatever stops this also stops an accept, which says so.
-      if (reviewable(ledger.get(id))) proposals.refreshed(id).catch(() => {});
+      if (run && reviewable(run)) proposals.refreshed(id).catch(() => {});
     };
     const changed = (): void => {
       timer ??= setTimeout(refresh, SETTLE_MS);

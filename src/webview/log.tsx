@@ -4,9 +4,10 @@ import { t } from '../agent/l10n.ts';
 import type { Item, View } from '../session/view.ts';
 import { post } from './bridge.ts';
 import { RunCard } from './card.tsx';
+import type { Cards } from './cards.ts';
 import { type ItemProps, ItemView } from './items.tsx';
 import { Icon, IconButton } from './parts.tsx';
-import type { Card, PageState } from './protocol.ts';
+import type { PageState } from './protocol.ts';
 import { useWindow } from './window.ts';
 
 const ONE_LINE: Item['kind'][] = ['call', 'thinking', 'note', 'compacted'];
@@ -20,7 +21,7 @@ export interface Held {
 
 interface Props {
   held: Held;
-  cards: Card[];
+  cards: Cards;
   state: PageState;
   rewindTo?: number;
 }
@@ -60,7 +61,7 @@ export function Log({ held: { items, first, streamed }, cards, state, rewindTo }
         )}
         {rows.map((item, offset) => {
           const at = from + offset;
-          const own = 'id' in item && item.id ? cards.filter(({ anchor }) => anchor === item.id) : [];
+          const own = 'id' in item && item.id ? cards.at(item.id) : [];
           const isLine = own.length === 0 && ONE_LINE.includes(item.kind);
           return (
             <div key={at} class={`row${isLine ? ' line' : ''}${at >= edited ? ' undone' : ''}`} data-at={at}>
@@ -72,7 +73,7 @@ export function Log({ held: { items, first, streamed }, cards, state, rewindTo }
                 />
               )}
               {own.map((card) => (
-                <RunCard key={card.id} card={card} members={cards.filter(({ teamId }) => teamId === card.id)} />
+                <RunCard key={card.id} card={card} members={cards.membersOf(card)} />
               ))}
             </div>
           );

@@ -5,15 +5,16 @@ import { local } from '../session/labels.ts';
 import { announce, keepFocus } from './access.ts';
 import { ApprovalView, headlineOf } from './approval.tsx';
 import { isComposing, listen, post } from './bridge.ts';
+import { Cards } from './cards.ts';
 import { Composer } from './composer.tsx';
 import { type Held, Log } from './log.tsx';
 import { followClicks } from './markdown.tsx';
-import type { Card, Draft, LogChange, PageState, ToPage } from './protocol.ts';
+import type { Draft, LogChange, PageState, ToPage } from './protocol.ts';
 import { QuestionView } from './question.tsx';
 import { Shelf } from './shelf.tsx';
 
 const root = document.getElementById('root') as HTMLElement;
-const cards = new Map<string, Card>();
+let cards = new Cards();
 let held: Held = { items: [], first: 0, streamed: { thinking: '', text: '' } };
 let state: PageState | undefined;
 let approvals: Approval[] = [];
@@ -56,8 +57,9 @@ function receive(message: ToPage): void {
       applyChange(message);
       break;
     case 'cards':
-      if (message.reset) cards.clear();
-      for (const card of message.cards) cards.set(card.id, card);
+      if (message.reset) cards = new Cards();
+      for (const id of message.gone) cards.delete(id);
+      for (const card of message.cards) cards.set(card);
       break;
     case 'state':
       state = message.state;
@@ -90,7 +92,7 @@ function draw(): void {
   const waiting = approvals.length - 1;
   render(
     <main data-mode={state.mode} aria-label={t('Chat')}>
-      <Log key={generation} held={held} cards={[...cards.values()]} state={state} rewindTo={rewindTo} />
+      <Log key={generation} held={held} cards={cards} state={state} rewindTo={rewindTo} />
       <Shelf state={state} />
       {approval &&
         (approval.action.kind === 'question' ? (

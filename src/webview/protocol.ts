@@ -113,7 +113,8 @@ export type ToPage =
   /** The page now shows another conversation. */
   | { type: 'opened'; id: string; draft: Draft }
   | LogChange
-  | { type: 'cards'; reset: boolean; cards: Card[] }
+  /** `gone` are the ids of runs and teams that have left the ledger. */
+  | { type: 'cards'; reset: boolean; cards: Card[]; gone: string[] }
   | { type: 'state'; state: PageState }
   | { type: 'approvals'; approvals: Approval[] }
   | { type: 'add'; text: string; attachment?: Attachment }

@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { followOpenRuns } from '../../src/editor/open-runs.ts';
 import { Findings } from '../../src/reviews/findings.ts';
 import { Ledger } from '../../src/subagents/ledger.ts';
+import { Cards } from '../../src/webview/cards.ts';
 import { scratch } from '../rig/repository.js';
 
 const proposal = { base: 'a', head: 'b', tree: 'c', branch: 'd', files: [] };
@@ -41,5 +43,37 @@ describe('a finding whose fix has left the ledger', () => {
     assert.equal(await isOpenAfter(accepted), false);
     assert.equal(await isOpenAfter(['settled', { at: 2, fate: 'discarded' }]), true);
     assert.equal(await isOpenAfter(accepted, ['undone', { proposal }]), true);
+  });
+});
+
+describe('what is redrawn', () => {
+  it('is only the runs that work or have a proposal pending', () => {
+    const ledger = newLedger();
+    const changing = startRun(ledger, 'changing');
+    const openRuns = followOpenRuns(ledger);
+    const ids = () => openRuns().map(({ id }) => id);
+    const reading = startRun(ledger, 'reading');
+    assert.deepEqual(ids(), ['changing', 'reading']);
+    changing('proposed', { proposal });
+    for (const record of [changing, reading]) record('ended', ENDED);
+    assert.deepEqual(ids(), ['changing']);
+    changing('settled', { at: 2, fate: 'discarded' });
+    assert.deepEqual(ids(), []);
+    changing('restored');
+    assert.deepEqual(ids(), ['changing']);
+  });
+
+  it('has each card in its place and order, until its run is gone', () => {
+    const cards = new Cards();
+    const [team, first, second] = [
+      { id: 't', anchor: 't' },
+      { id: 'a', teamId: 't' },
+      { id: 'b', teamId: 't' },
+    ];
+    const later = { ...first, status: 'completed' };
+    for (const card of [team, first, second, later]) cards.set(card);
+    assert.deepEqual([cards.at('t'), cards.membersOf(team)], [[team], [later, second]]);
+    for (const id of ['t', 'a', 'unknown']) cards.delete(id);
+    assert.deepEqual([cards.at('t'), cards.membersOf(team)], [[], [second]]);
   });
 });
