@@ -14,6 +14,7 @@ import { ApiKey } from './editor/key.ts';
 import { EditorLanguage } from './editor/language.ts';
 import { LineComments } from './editor/line-comments.ts';
 import { logActivity } from './editor/log.ts';
+import { registerLogFiles } from './editor/log-files.ts';
 import { MemoryView } from './editor/memory-view.ts';
 import { Models } from './editor/models.ts';
 import { notifyOfEndings } from './editor/notifications.ts';
@@ -79,6 +80,7 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
     registerStatusBar(host, openRuns),
     registerQuickFix(host),
     registerDiffs(host),
+    registerLogFiles(host.platform),
     registerCommands({
       host,
       api,

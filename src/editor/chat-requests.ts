@@ -8,6 +8,7 @@ import { attachmentsFor } from '../host/mentions.ts';
 import { setPlanning } from '../host/planning.ts';
 import { rewind } from '../host/rewind.ts';
 import type { ChatRequest, Draft, Send } from '../webview/protocol.ts';
+import { showLogFile } from './log-files.ts';
 import type { Reply } from './page.ts';
 import type { Suggestions } from './suggestions.ts';
 
@@ -69,7 +70,7 @@ export async function serveChat(
       return host.jobs.stop(request.id);
     case 'showJob': {
       const job = host.jobs.running().find(({ id }) => id === request.id);
-      return job && vscode.commands.executeCommand('vscode.open', vscode.Uri.file(job.logFile));
+      return job && showLogFile(job.logFile, job.command);
     }
   }
 }

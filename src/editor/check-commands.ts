@@ -6,6 +6,7 @@ import { statIfPresent } from '../files/store.ts';
 import type { Host } from '../host/host.ts';
 import { reviewable } from '../subagents/run.ts';
 import { folderFor } from '../subagents/starting-point.ts';
+import { showLogFile } from './log-files.ts';
 import { plain } from './platform.ts';
 
 /** False if the user backs out. */
@@ -56,8 +57,8 @@ export async function runChecksTogether(host: Host): Promise<void> {
 }
 
 export async function showCheckLog({ checks, ledger }: Host, id: string): Promise<void> {
-  const log = checks.logOf(ledger.get(id));
+  const run = ledger.get(id);
+  const log = checks.logOf(run);
   if (!log || !statIfPresent(log)) throw new Refusal(t('There is no log yet.'));
-  const editor = await vscode.window.showTextDocument(vscode.Uri.file(log));
-  editor.revealRange(editor.document.lineAt(editor.document.lineCount - 1).range);
+  await showLogFile(log, t('Checks of {0}', run.title));
 }

@@ -47,6 +47,26 @@ export async function presentText(path: string): Promise<string | undefined> {
   return onDisk && decodeFile(onDisk.bytes, encodingOf(path));
 }
 
+export function isInTab({ uri }: vscode.TextDocument): boolean {
+  return vscode.window.tabGroups.all
+    .flatMap(({ tabs }) => tabs)
+    .some(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
+}
+
+export function registerReadOnlyFiles(
+  scheme: string,
+  reading: Pick<vscode.FileSystemProvider, 'onDidChangeFile' | 'watch' | 'stat' | 'readFile'>,
+): vscode.Disposable {
+  const refuse = (uri: vscode.Uri): never => {
+    throw vscode.FileSystemError.NoPermissions(uri);
+  };
+  return vscode.workspace.registerFileSystemProvider(
+    scheme,
+    { ...reading, readDirectory: () => [], createDirectory: refuse, writeFile: refuse, delete: refuse, rename: refuse },
+    { isReadonly: true, isCaseSensitive: true },
+  );
+}
+
 interface Language {
   id: string;
   extensions?: string[];

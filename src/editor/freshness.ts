@@ -13,7 +13,7 @@ export function watchFreshness({ checks, ledger, platform }: Host): vscode.Dispo
   let timer: NodeJS.Timeout | undefined;
 
   const look = async (): Promise<void> => {
-    const changed = paths && [...paths].map(realPath);
+    const changed = paths && realPathsOf(paths);
     [paths, timer] = [new Set(), undefined];
     if (freshness.watched().length > 0) listening ??= listen();
     await freshness.look({ paths: changed });
@@ -52,4 +52,13 @@ export function watchFreshness({ checks, ledger, platform }: Host): vscode.Dispo
       listening?.dispose();
     },
   });
+}
+
+/** Nothing if one cannot be followed, such as a link to itself: then anything may have changed. */
+function realPathsOf(paths: Set<string>): string[] | undefined {
+  try {
+    return [...paths].map(realPath);
+  } catch {
+    return undefined;
+  }
 }

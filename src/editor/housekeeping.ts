@@ -3,7 +3,6 @@ import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
 import { diskUseOf, type KeptWorktree, listWorktrees } from '../host/housekeeping.ts';
-import { formatBytes } from '../session/labels.ts';
 import { plain } from './platform.ts';
 
 type Item = vscode.QuickPickItem & { worktree: KeptWorktree; bytes: number };
@@ -47,6 +46,13 @@ async function measure(host: Host, token: vscode.CancellationToken): Promise<Ite
 
 function totalOf(items: Item[]): string {
   return formatBytes(items.reduce((sum, { bytes }) => sum + bytes, 0));
+}
+
+function formatBytes(bytes: number): string {
+  const kilobytes = Math.ceil(bytes / 1024);
+  if (kilobytes < 1000) return `${kilobytes} KB`;
+  const megabytes = bytes / 2 ** 20;
+  return megabytes < 1000 ? `${megabytes.toFixed(megabytes < 10 ? 1 : 0)} MB` : `${(megabytes / 1024).toFixed(1)} GB`;
 }
 
 async function confirmOrphans(items: Item[]): Promise<boolean> {

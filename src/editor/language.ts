@@ -4,7 +4,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { realPath } from '../files/paths.ts';
 import { untilAborted } from '../session/abort.ts';
 import type { Language, Problem, Spot } from '../tools/language.ts';
-import { openDocuments, uriOf } from './documents.ts';
+import { isInTab, openDocuments, uriOf } from './documents.ts';
 
 /** A server that finds nothing wrong may say nothing, so this is also what a sound edit costs. */
 const SETTLE_MS = 1500;
@@ -127,12 +127,6 @@ function serversOf({ languageId }: vscode.TextDocument): vscode.Extension<unknow
 
 function isServed(document: vscode.TextDocument): boolean {
   return !PROSE.includes(document.languageId) && serversOf(document).length > 0;
-}
-
-function isInTab({ uri }: vscode.TextDocument): boolean {
-  return vscode.window.tabGroups.all
-    .flatMap(({ tabs }) => tabs)
-    .some(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
 }
 
 /** Opens a file out of sight, with its servers started. */

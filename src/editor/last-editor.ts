@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
+import { isInTab } from './documents.ts';
 
 let last: vscode.TextEditor | undefined;
 
@@ -15,11 +16,7 @@ export function watchLastEditor(): vscode.Disposable {
 
 /** The text editor that the user was last in, if its tab is still open. */
 export function lastEditor(): vscode.TextEditor | undefined {
-  const uri = last?.document.uri.toString();
-  const hasTab = vscode.window.tabGroups.all
-    .flatMap(({ tabs }) => tabs)
-    .some(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri);
-  return last && (hasTab || vscode.window.visibleTextEditors.includes(last)) ? last : undefined;
+  return last && (isInTab(last.document) || vscode.window.visibleTextEditors.includes(last)) ? last : undefined;
 }
 
 /** As pasting would: it takes the place of what is selected, and one Undo takes it back. */

@@ -2,6 +2,7 @@ import * as vscode from 'vscode';
 import { readAt } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
 import type { Run } from '../subagents/run.ts';
+import { registerReadOnlyFiles } from './documents.ts';
 import type { Target } from './target.ts';
 
 const SCHEME = 'offshoot';
@@ -23,10 +24,7 @@ export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposabl
   const changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
   /** The editor reads a file again only if it is newer. */
   const versions = new WeakMap<Run, { commits: string; at: number }>();
-  const refuse = (uri: vscode.Uri): never => {
-    throw vscode.FileSystemError.NoPermissions(uri);
-  };
-  const provider: vscode.FileSystemProvider = {
+  const files = registerReadOnlyFiles(SCHEME, {
     onDidChangeFile: changed.event,
     watch: () => ({ dispose() {} }),
     async stat(uri) {
@@ -43,12 +41,7 @@ export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposabl
       if (!target || !placement || !proposal) throw vscode.FileSystemError.FileNotFound(uri);
       return (await readAt(placement.repository, proposal[target.side], target.path)) ?? new Uint8Array();
     },
-    readDirectory: () => [],
-    createDirectory: refuse,
-    writeFile: refuse,
-    delete: refuse,
-    rename: refuse,
-  };
+  });
   const announce = (id: string): void => {
     const run = ledger.find(id);
     const commits = `${run?.proposal?.base} ${run?.proposal?.head}`;
@@ -57,9 +50,5 @@ export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposabl
     const open = vscode.workspace.textDocuments.filter(({ uri }) => targetOfUri(uri)?.id === id);
     changed.fire(open.map(({ uri }) => ({ type: vscode.FileChangeType.Changed, uri })));
   };
-  return vscode.Disposable.from(
-    vscode.workspace.registerFileSystemProvider(SCHEME, provider, { isReadonly: true, isCaseSensitive: true }),
-    ledger.listeners.add(announce),
-    changed,
-  );
+  return vscode.Disposable.from(files, ledger.listeners.add(announce), changed);
 }
