@@ -3,8 +3,8 @@ import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { isInside, realPath, shortPath } from '../files/paths.ts';
 import type { Host } from '../host/host.ts';
-import { GLANCES } from '../session/platform.ts';
 import { addToChat } from './chat-view.ts';
+import { mentionOfPath } from './mention.ts';
 
 /** The explorer passes its whole selection too. A tab passes its group, and means the whole file. */
 export async function addFilesToChat(host: Host, args: unknown[]): Promise<void> {
@@ -24,11 +24,9 @@ function mentionOf({ platform, agents }: Host, uri: vscode.Uri): string {
   if (!path || !folders.some((folder) => isInside(folder, path)))
     throw new Refusal(t('{0} is not a file of this workspace. Select its text, and add that.', uri.fsPath));
   const short = shortPath(folders[0] ?? path, path);
-  if (/["\n]/.test(short))
-    throw new Refusal(t('The name {0} cannot be mentioned. Select its text, and add that.', short));
-  const isTaken = [...GLANCES, 'diff'].includes(short) || agents.find(short);
-  const name = isTaken ? `./${short}` : short;
-  return /^[\p{L}\p{N}_./-]*[\p{L}\p{N}_]$/u.test(name) ? `@${name}` : `@"${name}"`;
+  const mention = mentionOfPath(agents, short);
+  if (!mention) throw new Refusal(t('The name {0} cannot be mentioned. Select its text, and add that.', short));
+  return mention;
 }
 
 /** The stable API gives a terminal's selection only by way of the clipboard, and its menu cannot tell if there is one. */

@@ -4,7 +4,7 @@ import { t } from '../agent/l10n.ts';
 import { Bridge } from '../gateway/bridge.ts';
 import type { BridgeSettings } from '../gateway/platform.ts';
 import type { Host } from '../host/host.ts';
-import { settingsReader } from './platform.ts';
+import { settingsReader } from './settings.ts';
 import { untilSettingsChange } from './settings-cache.ts';
 
 const Identities = z.array(

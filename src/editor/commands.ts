@@ -42,7 +42,7 @@ import { type Target, targetOf } from './target.ts';
 import type { TranscriptPanels } from './transcripts.ts';
 import type { TryOuts } from './try-out.ts';
 
-export interface CommandParts {
+interface CommandParts {
   host: Host;
   api: OffshootApi;
   key: ApiKey;

@@ -31,7 +31,6 @@ export async function pickChat(host: Host, query = ''): Promise<void> {
   const { row, button } = choice;
   if (!button) {
     await host.chats.load(row.id);
-    await host.chats.load(row.id);
     host.chats.show(row.id);
     return showChat();
   }

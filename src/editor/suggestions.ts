@@ -8,6 +8,7 @@ import type { Suggestion } from '../webview/protocol.ts';
 import { pathOf } from './documents.ts';
 import { type Listed, listingOf, searchListing } from './file-search.ts';
 import { lastEditor } from './last-editor.ts';
+import { mentionOf, mentionOfPath } from './mention.ts';
 
 const MAX_PATHS = 30;
 const MAX_AGENTS = 5;
@@ -47,13 +48,11 @@ export class Suggestions {
     const open = listing.filter(({ file }) => file === openFile);
     const paths = [...new Set([...open, ...(await searchListing(listing, query, MAX_PATHS))])]
       .filter((entry) => !isDenied(entry))
-      .map(({ path, nameAt }) => ({
-        // A word or an agent of the same name would be taken first.
-        text: mentionOf(words.some(({ label }) => label === path) || this.host.agents.find(path) ? `./${path}` : path),
-        label: path.slice(nameAt),
-        detail: path.slice(0, Math.max(nameAt - 1, 0)),
-        icon: path.endsWith('/') ? 'folder' : 'file',
-      }));
+      .flatMap(({ path, nameAt }) => {
+        const text = mentionOfPath(this.host.agents, path);
+        const icon = path.endsWith('/') ? 'folder' : 'file';
+        return text ? { text, label: path.slice(nameAt), detail: path.slice(0, Math.max(nameAt - 1, 0)), icon } : [];
+      });
     const named = [...words, ...agents].map((each) => ({ ...each, text: mentionOf(each.label) }));
     // With nothing typed yet, the agents would crowd out the files.
     const leading = named
@@ -82,8 +81,4 @@ export class Suggestions {
     }
     return { listing, isDenied: ({ root, file }) => guards.get(root)?.(file) === 'deny' };
   }
-}
-
-function mentionOf(name: string): string {
-  return /[\s`#，。；：？！、）]/.test(name) ? `@"${name}"` : `@${name}`;
 }

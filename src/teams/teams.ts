@@ -39,7 +39,7 @@ export interface TeamResult {
   toString(): string;
 }
 
-export interface TeamLaunch {
+interface TeamLaunch {
   id: string;
   /** Never rejects. */
   done: Promise<TeamResult>;

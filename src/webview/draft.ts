@@ -5,7 +5,7 @@ import type { Draft } from './protocol.ts';
 const BLANK: Draft = { text: '', attachments: [], images: [] };
 
 /** The message in the box. While an earlier one is edited there, the conversation's own draft is kept aside. */
-export class Drafting {
+class Drafting {
   editing: { index: number; draft: Draft } | undefined;
 
   constructor(
