@@ -2,7 +2,6 @@ import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { Stopped } from '../checks/checks.ts';
-import { statIfPresent } from '../files/store.ts';
 import type { Host } from '../host/host.ts';
 import { reviewable } from '../subagents/run.ts';
 import { folderFor } from '../subagents/starting-point.ts';
@@ -58,7 +57,5 @@ export async function runChecksTogether(host: Host): Promise<void> {
 
 export async function showCheckLog({ checks, ledger }: Host, id: string): Promise<void> {
   const run = ledger.get(id);
-  const log = checks.logOf(run);
-  if (!log || !statIfPresent(log)) throw new Refusal(t('There is no log yet.'));
-  await showLogFile(log, t('Checks of {0}', run.title));
+  await showLogFile(checks.logOf(run), t('Checks of {0}', run.title));
 }

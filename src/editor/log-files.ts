@@ -1,7 +1,10 @@
 import { unwatchFile, watchFile } from 'node:fs';
 import * as vscode from 'vscode';
+import { t } from '../agent/l10n.ts';
+import { Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
 import { isInside } from '../files/paths.ts';
+import { statIfPresent } from '../files/store.ts';
 import type { Platform } from '../session/platform.ts';
 import { withoutSecrets } from '../session/secrets.ts';
 import { registerReadOnlyFiles } from './documents.ts';
@@ -10,7 +13,8 @@ const SCHEME = 'offshoot-log';
 const POLL_MS = 500;
 
 /** Shows the end of a command's log, in a tab that goes by `title` rather than by the file's place in storage. */
-export async function showLogFile(file: string, title: string): Promise<void> {
+export async function showLogFile(file: string | undefined, title: string): Promise<void> {
+  if (!file || !statIfPresent(file)) throw new Refusal(t('There is no log yet.'));
   const name = titleOf(withoutSecrets(title)).replace(/[\\/]/g, ' ');
   const editor = await vscode.window.showTextDocument(
     vscode.Uri.from({ scheme: SCHEME, path: `/${name}.log`, query: file }),
