@@ -14,9 +14,11 @@ import { ApiKey } from './editor/key.ts';
 import { EditorLanguage } from './editor/language.ts';
 import { LineComments } from './editor/line-comments.ts';
 import { logActivity } from './editor/log.ts';
+import { registerLogFiles } from './editor/log-files.ts';
 import { MemoryView } from './editor/memory-view.ts';
 import { Models } from './editor/models.ts';
 import { notifyOfEndings } from './editor/notifications.ts';
+import { followOpenRuns } from './editor/open-runs.ts';
 import { editorPlatform } from './editor/platform.ts';
 import { registerQuickFix } from './editor/quick-fix.ts';
 import { watchSettings } from './editor/settings-cache.ts';
@@ -42,6 +44,7 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
   const language = new EditorLanguage();
   host = createHost(editorPlatform(context, { models, language, log }));
   host.ready.catch((error: Error) => log.error(error));
+  const openRuns = followOpenRuns(host.ledger);
   const api = createApi(host);
   const { secrets } = context;
   const opened = openBridge(host, secrets);
@@ -50,10 +53,10 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
   const panels = new TranscriptPanels(pageParts);
   const threads = new FindingThreads(host);
   const bars = new HunkBars(host);
-  const comments = new LineComments(host);
+  const comments = new LineComments(host, openRuns);
   const tryOuts = new TryOuts(host);
   const memory = new MemoryView(host);
-  const tree = registerTree(host);
+  const tree = registerTree(host, openRuns);
   context.subscriptions.push(
     memory,
     opened.watching,
@@ -74,9 +77,10 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
     tree,
     logActivity(host, log),
     notifyOfEndings(host, (id) => tree.isVisible() || panels.isVisible(id)),
-    registerStatusBar(host),
+    registerStatusBar(host, openRuns),
     registerQuickFix(host),
     registerDiffs(host),
+    registerLogFiles(host.platform),
     registerCommands({
       host,
       api,

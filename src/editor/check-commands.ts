@@ -2,10 +2,10 @@ import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { Stopped } from '../checks/checks.ts';
-import { statIfPresent } from '../files/store.ts';
 import type { Host } from '../host/host.ts';
 import { reviewable } from '../subagents/run.ts';
 import { folderFor } from '../subagents/starting-point.ts';
+import { showLogFile } from './log-files.ts';
 import { plain } from './platform.ts';
 
 /** False if the user backs out. */
@@ -56,8 +56,6 @@ export async function runChecksTogether(host: Host): Promise<void> {
 }
 
 export async function showCheckLog({ checks, ledger }: Host, id: string): Promise<void> {
-  const log = checks.logOf(ledger.get(id));
-  if (!log || !statIfPresent(log)) throw new Refusal(t('There is no log yet.'));
-  const editor = await vscode.window.showTextDocument(vscode.Uri.file(log));
-  editor.revealRange(editor.document.lineAt(editor.document.lineCount - 1).range);
+  const run = ledger.get(id);
+  await showLogFile(checks.logOf(run), t('Checks of {0}', run.title));
 }

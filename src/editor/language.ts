@@ -4,7 +4,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { realPath } from '../files/paths.ts';
 import { untilAborted } from '../session/abort.ts';
 import type { Language, Problem, Spot } from '../tools/language.ts';
-import { openDocuments, uriOf } from './documents.ts';
+import { isInTab, openDocuments, uriOf } from './documents.ts';
 
 /** A server that finds nothing wrong may say nothing, so this is also what a sound edit costs. */
 const SETTLE_MS = 1500;
@@ -19,7 +19,7 @@ const COMMANDS = { definition: 'vscode.executeDefinitionProvider', references: '
 
 /** The editor's diagnostics, definitions and references. */
 export class EditorLanguage implements Language, vscode.Disposable {
-  /** When each URI's diagnostics last changed. */
+  /** When each file's diagnostics last changed. */
   readonly #heard = new Map<string, number>();
   /** The URIs that have had any. Extensions also clear those of files that they never check. */
   readonly #checked = new Set<string>();
@@ -27,7 +27,7 @@ export class EditorLanguage implements Language, vscode.Disposable {
   readonly #changedAt = new WeakMap<vscode.TextDocument, number>();
   readonly #subscriptions = vscode.Disposable.from(
     vscode.languages.onDidChangeDiagnostics(({ uris }) => {
-      for (const uri of uris) {
+      for (const uri of uris.filter(({ scheme }) => scheme === 'file')) {
         this.#heard.set(uri.toString(), Date.now());
         if (vscode.languages.getDiagnostics(uri).length > 0) this.#checked.add(uri.toString());
         this.#realPaths.delete(uri.fsPath);
@@ -127,12 +127,6 @@ function serversOf({ languageId }: vscode.TextDocument): vscode.Extension<unknow
 
 function isServed(document: vscode.TextDocument): boolean {
   return !PROSE.includes(document.languageId) && serversOf(document).length > 0;
-}
-
-function isInTab({ uri }: vscode.TextDocument): boolean {
-  return vscode.window.tabGroups.all
-    .flatMap(({ tabs }) => tabs)
-    .some(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
 }
 
 /** Opens a file out of sight, with its servers started. */

@@ -1,6 +1,8 @@
 import * as vscode from 'vscode';
 import { readAt } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
+import type { Run } from '../subagents/run.ts';
+import { registerReadOnlyFiles } from './documents.ts';
 import type { Target } from './target.ts';
 
 const SCHEME = 'offshoot';
@@ -21,18 +23,16 @@ export function targetOfUri({ scheme, path, query }: vscode.Uri): (Required<Targ
 export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposable {
   const changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
   /** The editor reads a file again only if it is newer. */
-  const versions = new Map<string, { commits: string; at: number }>();
-  const refuse = (uri: vscode.Uri): never => {
-    throw vscode.FileSystemError.NoPermissions(uri);
-  };
-  const provider: vscode.FileSystemProvider = {
+  const versions = new WeakMap<Run, { commits: string; at: number }>();
+  const files = registerReadOnlyFiles(SCHEME, {
     onDidChangeFile: changed.event,
     watch: () => ({ dispose() {} }),
     async stat(uri) {
       await ready;
       const target = targetOfUri(uri);
       if (!target) throw vscode.FileSystemError.FileNotFound(uri);
-      return { type: vscode.FileType.File, ctime: 0, mtime: versions.get(target.id)?.at ?? 0, size: 0 };
+      const run = ledger.find(target.id);
+      return { type: vscode.FileType.File, ctime: 0, mtime: (run && versions.get(run)?.at) ?? 0, size: 0 };
     },
     async readFile(uri) {
       await ready;
@@ -41,23 +41,14 @@ export function registerProposalFiles({ ledger, ready }: Host): vscode.Disposabl
       if (!target || !placement || !proposal) throw vscode.FileSystemError.FileNotFound(uri);
       return (await readAt(placement.repository, proposal[target.side], target.path)) ?? new Uint8Array();
     },
-    readDirectory: () => [],
-    createDirectory: refuse,
-    writeFile: refuse,
-    delete: refuse,
-    rename: refuse,
-  };
+  });
   const announce = (id: string): void => {
-    const proposal = ledger.find(id)?.proposal;
-    const commits = `${proposal?.base} ${proposal?.head}`;
-    if (!proposal || versions.get(id)?.commits === commits) return;
-    versions.set(id, { commits, at: Math.max(Date.now(), (versions.get(id)?.at ?? 0) + 1) });
+    const run = ledger.find(id);
+    const commits = `${run?.proposal?.base} ${run?.proposal?.head}`;
+    if (!run?.proposal || versions.get(run)?.commits === commits) return;
+    versions.set(run, { commits, at: Math.max(Date.now(), (versions.get(run)?.at ?? 0) + 1) });
     const open = vscode.workspace.textDocuments.filter(({ uri }) => targetOfUri(uri)?.id === id);
     changed.fire(open.map(({ uri }) => ({ type: vscode.FileChangeType.Changed, uri })));
   };
-  return vscode.Disposable.from(
-    vscode.workspace.registerFileSystemProvider(SCHEME, provider, { isReadonly: true, isCaseSensitive: true }),
-    ledger.listeners.add(announce),
-    changed,
-  );
+  return vscode.Disposable.from(files, ledger.listeners.add(announce), changed);
 }
