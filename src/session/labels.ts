@@ -29,9 +29,8 @@ export function subjectOf(input: unknown): string {
   return subject.slice(0, 200).replace(/\s+/g, ' ');
 }
 
-export function formatBytes(bytes: number): string {
-  const megabytes = bytes / 2 ** 20;
-  return megabytes < 1000 ? `${megabytes.toFixed(megabytes < 10 ? 1 : 0)} MB` : `${(megabytes / 1024).toFixed(1)} GB`;
+export function formatCost(costUsd: number): string {
+  return `$${costUsd.toFixed(costUsd < 0.1 ? 3 : 2)}`;
 }
 
 export function countOf(count: number, noun: string): string {
@@ -78,7 +77,7 @@ export function wordsIn(t: Wording): Words {
       const count =
         tokens < 1000 ? tokens : tokens < 1e6 ? `${(tokens / 1000).toFixed(1)}k` : `${(tokens / 1e6).toFixed(2)}M`;
       const used = t('{0} tokens', count);
-      return costUsd === undefined ? used : `${used} · $${costUsd.toFixed(costUsd < 0.1 ? 3 : 2)}`;
+      return costUsd === undefined ? used : `${used} · ${formatCost(costUsd)}`;
     },
     formatDuration(ms) {
       const seconds = Math.max(Math.round(ms / 1000), 0);

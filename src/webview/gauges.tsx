@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { t } from '../agent/l10n.ts';
-import { local } from '../session/labels.ts';
+import { formatCost, local } from '../session/labels.ts';
 import type { PageState } from './protocol.ts';
 
 const NEARLY_FULL_PERCENT = 90;
@@ -26,7 +26,7 @@ export function Gauges({ state: { contextTokens, compactAtTokens, cache, usage }
         </span>
       )}
       <span title={local.formatUsage(usage)}>
-        {costUsd === undefined ? local.formatUsage(usage) : `$${costUsd.toFixed(costUsd < 0.1 ? 3 : 2)}`}
+        {costUsd === undefined ? local.formatUsage(usage) : formatCost(costUsd)}
       </span>
     </p>
   );

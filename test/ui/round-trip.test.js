@@ -101,7 +101,7 @@ describe('the round trip, by clicking', () => {
   it('lists the worktree with its size', async () => {
     await ui.command('Manage Worktrees');
     await ui.page
-      .locator('.quick-input-list .monaco-list-row', { hasText: /Tidy the sum.*MB.*Open in a window or terminal/ })
+      .locator('.quick-input-list .monaco-list-row', { hasText: /Tidy the sum.*\d KB.*Open in a window or terminal/ })
       .waitFor();
     await ui.screenshot('round-trip-5-worktrees');
     await ui.page.keyboard.press('Escape');
