@@ -1,3 +1,4 @@
+import { statfsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, Refusal } from '../agent/refusal.ts';
@@ -9,8 +10,10 @@ import { DEPENDENCY_FOLDERS } from './secrets.ts';
 const SKIPPED = new Set(['.git', ...DEPENDENCY_FOLDERS]);
 const TIMEOUT_MS = 60_000;
 const FOLDERS_AT_ONCE = 32;
-/** Worktrees come and go, and some network drives keep no times for folders. */
+/** Worktrees come and go. */
 const KEPT_MS = 60_000;
+/** Linux's numbers for ext2 to ext4, XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs. */
+const LOCAL_TYPES = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010, 0xca451a4e, 0x01021994, 0x794c7630];
 
 export interface NameSearch {
   /** Names of files, in which `*` stands for any text. Case is ignored. */
@@ -22,7 +25,8 @@ export interface NameSearch {
 }
 
 interface Listing {
-  stamp: unknown;
+  /** Absent where it would not show a change. */
+  stamp?: unknown;
   found: string[];
   folders: string[];
 }
@@ -46,10 +50,9 @@ export async function findNamed(top: string, search: NameSearch, signal: AbortSi
   const queue = [{ path: top, depth: 1, isAll: false }];
   const found: string[][] = [];
   const visit = async ({ path, depth, isAll }: (typeof queue)[number]): Promise<void> => {
-    const stamp = stampOf(path);
     let listing = listings.get(path);
-    if (!listing || listing.stamp !== stamp)
-      listing = { stamp, ...(await list(path, isAll ? () => true : isFile, device)) };
+    if (!listing?.stamp || listing.stamp !== stampOf(path))
+      listing = await list(path, isAll ? () => true : isFile, device);
     listings.set(path, listing);
     found.push(listing.found);
     for (const name of depth === search.depth ? [] : listing.folders)
@@ -65,12 +68,15 @@ export async function findNamed(top: string, search: NameSearch, signal: AbortSi
   return found.flat();
 }
 
-async function list(
-  path: string,
-  isWanted: (name: string) => boolean,
-  device: number | undefined,
-): Promise<Omit<Listing, 'stamp'>> {
-  const listing = { found: [] as string[], folders: [] as string[] };
+/** Network drives, FAT and the shares of virtual machines may not. Outside Linux, types have no fixed numbers. */
+function keepsFolderTimes(path: string): boolean {
+  const { type } = statfsSync(path);
+  return process.platform === 'linux' ? LOCAL_TYPES.includes(type) : type === statfsSync('/').type;
+}
+
+async function list(path: string, isWanted: (name: string) => boolean, device: number | undefined): Promise<Listing> {
+  const listing: Listing = { found: [], folders: [] };
+  const stamp = stampOf(path);
   try {
     if (device !== undefined && statIfPresent(join(path, '/'))?.dev !== device) return listing;
     for (const entry of await readdir(path, { withFileTypes: true })) {
@@ -78,6 +84,7 @@ async function list(
       if (entry.isDirectory()) listing.folders.push(entry.name);
       else if (isWanted(entry.name)) listing.found.push(join(path, entry.name));
     }
+    if (keepsFolderTimes(path)) listing.stamp = stamp;
   } catch (error) {
     // Any other folder that cannot be listed is closed to commands too.
     if (/^E(MFILE|NFILE|NOMEM|IO)$/.test(codeOf(error) ?? '')) throw error;

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import fs, { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
@@ -197,6 +198,25 @@ describe('paths for the sandbox', () => {
     symlinkSync(join(all, 'h/values'), join(project, 'a/.env'));
     const expected = [join(all, 'h/values'), join(project, 'a/b/ca.pem'), join(project, 'a/b/new/.aws/credentials')];
     assert.deepEqual(await search(), expected.sort());
+  });
+
+  it('finds a new secret at once on a drive that keeps no times for folders', async () => {
+    const drive = scratch();
+    const search = () => findNamed(drive, { files: ['.env'], folders: [] }, scope.signal);
+    const { statSync, statfsSync } = fs;
+    const frozen = { ino: 1, size: 0, mtimeMs: 0, ctimeMs: 0 };
+    const FUSE = 0x65735546;
+    fs.statSync = (path, ...rest) => (path === drive ? frozen : statSync(path, ...rest));
+    fs.statfsSync = (path) => (path === drive ? { type: FUSE } : statfsSync(path));
+    syncBuiltinESMExports();
+    try {
+      assert.deepEqual(await search(), []);
+      put(drive, { '.env': '' });
+      assert.deepEqual(await search(), [join(drive, '.env')]);
+    } finally {
+      Object.assign(fs, { statSync, statfsSync });
+      syncBuiltinESMExports();
+    }
   });
 
   it('gives searches that run together a turn of the event loop each', async () => {
