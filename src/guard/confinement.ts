@@ -13,27 +13,32 @@ export function confiner({ platform, rulebook }: GuardParts, post: Post): () => 
   const { storageDir, home } = platform;
   const { site, copy, scratchDir, signal, readOnly = false } = post;
   const common = { storageDir, home, scratchDir, outputDir: site.outputDir, readOnly };
-  let last: { key: string; guarded: Guarded } | undefined;
+  let first: { key: string; found: Guarded[] } | undefined;
 
-  /** A worktree gains no secret that its agent did not write, so it is searched again only when the rules change. */
+  /**
+   * A worktree gains no secret that its agent did not write, so it is searched again only when the rules change.
+   * Anywhere else, the user may have saved one since the last command.
+   */
   const findGuarded = async (): Promise<Guarded> => {
     const projects = [...new Set([...rulebook.projects(), ...(copy ? [copy.origin.root] : [])])];
     const books = await Promise.all(
       projects.map(async (project) => ({ project, ...(await rulebook.rulesFor(project)) })),
     );
     const key = JSON.stringify(books);
-    if (copy && last?.key === key) return last.guarded;
-    const all = await Promise.all(
+    const earlier = first?.key === key ? first.found : undefined;
+    const found = await Promise.all(
       books.map(({ project, rules }) => {
         const copied =
           copy && isInside(copy.origin.root, project) && join(copy.worktree.root, relative(copy.origin.root, project));
         const root = copied && statIfPresent(copied)?.isDirectory() ? copied : project;
-        return guardedPaths(rules, { root, project, home, signal });
+        return guardedPaths(rules, { root, project, home, signal, outsideOnly: !!copied && !!earlier });
       }),
     );
-    const every = (kind: keyof Guarded): string[] => [...new Set(all.flatMap((each) => each[kind]))];
-    last = { key, guarded: { unreadable: every('unreadable'), unwritable: every('unwritable') } };
-    return last.guarded;
+    if (copy && !earlier) first = { key, found };
+    const every = (kind: keyof Guarded): string[] => [
+      ...new Set([...(earlier ?? []), ...found].flatMap((each) => each[kind])),
+    ];
+    return { unreadable: every('unreadable'), unwritable: every('unwritable') };
   };
 
   return async () => {

@@ -1,4 +1,4 @@
-import { join, relative, resolve } from 'node:path';
+import { join, relative, resolve, sep } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { t } from '../agent/l10n.ts';
 import type { Action, Verdict } from '../agent/tool.ts';
@@ -75,9 +75,10 @@ export class Permits {
     const withheld: string[] = [];
     for (const root of site.roots) {
       const guard = await this.parts.rulebook.guardIn(this.#original(root), root);
+      const prefix = join(root, sep);
       for (const [at, path] of paths.entries()) {
         if (at % PATHS_PER_TICK === PATHS_PER_TICK - 1) await nextTick();
-        const verdict = path.startsWith(root) && guard(path);
+        const verdict = path.startsWith(prefix) && guard(path);
         if (verdict === 'deny' || (verdict === 'ask' && use === 'read' && !this.#hasRead(path))) withheld.push(path);
       }
     }

@@ -11,6 +11,8 @@ import { SECRET_NAMES } from './secrets.ts';
 export interface GuardScope extends Anchors {
   /** The project, or a worktree copy of it. Both are real paths. */
   root: string;
+  /** Searches neither of them, but only where rules point beyond the project. */
+  outsideOnly?: boolean;
   signal: AbortSignal;
 }
 
@@ -34,7 +36,7 @@ export async function guardedPaths(all: Rules, scope: GuardScope): Promise<Guard
       .map((rule) => (rule.pattern ? rule : { ...rule, pattern: '/', base: project }));
   const rules = { ...all, deny: concrete(all.deny), ask: concrete(all.ask) };
   const patterns = patternsOf(rulesFor([...rules.deny, ...rules.ask], 'Read', 'Edit'), scope, 'wide');
-  const trees = [...new Set([root, project])];
+  const trees = scope.outsideOnly ? [] : [...new Set([root, project])];
   const inside = patterns.filter(({ path }) => isInside(project, path));
   const around = patterns.filter(({ path }) => isInside(project, path) || isInside(path, project));
   // A pattern with no anchor of its own is about the project, wherever its settings file lies.

@@ -103,6 +103,17 @@ describe('by default', () => {
     assert.match(await rig.main(reads[0]), /CANARY/);
   });
 
+  it("a folder's leave to read a secret holds beside a folder whose name starts the same", async () => {
+    const top = scratch();
+    put(top, { 'app/a': '', 'app2/.env': 'NAME=allowed\n' });
+    const folders = [join(top, 'app'), join(top, 'app2')];
+    const rig = await open({ folders, rules: { allow: ['Read(./.env)'] } });
+    assert.match(
+      await rig.main(call('Grep', { pattern: 'NAME', path: folders[1], output_mode: 'content' })),
+      /allowed/,
+    );
+  });
+
   it("running a project's tests with npm asks nothing", async () => {
     const rig = await open({ files: { 'package.json': '{"scripts": {"test": "sleep 1; echo passed"}}' } });
     assert.deepEqual([(await rig.sub([bash('npm test --silent')])).output, rig.questions()], ['passed', []]);
@@ -202,6 +213,20 @@ describe('a protected file stays so', () => {
       await rig.main(...calls);
       await rig.sub(calls);
     }
+    isUnseen(rig);
+  });
+
+  it("when the user makes it outside the worktree between a subagent's commands", async () => {
+    const [home, other] = [scratch(), scratch()];
+    const rig = await open({ home, rules: { deny: ['Read(~/notes/*.txt)'] } });
+    rig.options.folders.push(other);
+    rig.model.script = ({ turn, results }) => {
+      if (turn === 0) return [bash('true')];
+      put(other, { '.env': 'CANARY\n', plain: 'seen\n' });
+      put(home, { 'notes/a.txt': 'CANARY\n' });
+      return turn === 1 ? [bash(`cat ${other}/plain; cat ${other}/.en? ${home}/notes/*`)] : results[0].text;
+    };
+    assert.match((await rig.api.spawnSubagent({ task: 'T' })).output, /^seen/);
     isUnseen(rig);
   });
 
