@@ -1,5 +1,5 @@
-import { cp, mkdir, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { cp, mkdir, rename, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { statIfPresent } from '../files/store.ts';
 import { commonDirOf, markAsCopy } from './filters.ts';
 import { type Checkout, git, gitFields, nulTerminated } from './run.ts';
@@ -48,7 +48,10 @@ export async function checkOut({ original, copy, commit, indexFile, signal }: Jo
   if (mayBeSparse(copy)) await addChangedOutsideCone({ original, copy, commit: ownFiles, indexFile, signal });
   for (const { submodule, tree } of submodules) {
     const inner = await copySubmodule(submodule, copy, tree);
-    await checkOut({ original: submodule, ...inner, indexFile: join(inner.copy.gitDir, 'index'), signal });
+    // An earlier try that was killed, or that outlived its window, may still have the lock of its own index.
+    const draft = join(inner.copy.gitDir, basename(indexFile));
+    await checkOut({ original: submodule, ...inner, indexFile: draft, signal });
+    await rename(draft, join(inner.copy.gitDir, 'index'));
   }
   if (submodules.length > 0) await git(copy, ['read-tree', '--reset', commit], options);
 }

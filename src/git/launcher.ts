@@ -25,5 +25,9 @@ process.on('message', async ({ id, command, isStoppable }: ToLauncher) => {
   stoppers.delete(id);
   send({ id, outcome });
 });
-process.on('disconnect', () => process.exit());
+process.on('disconnect', () => {
+  // The rest, such as a change to refs, is brief and is left to finish.
+  for (const stopper of stoppers.values()) stopper.abort();
+  process.exit();
+});
 send('ready');

@@ -3,13 +3,16 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync } fr
 import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { addLazyWorktree, makeWhole } from '../../src/git/lazy.ts';
+import { findRepository } from '../../src/git/repository.ts';
 import { git as ownGit } from '../../src/git/run.ts';
 import { takeSnapshot } from '../../src/git/snapshot.ts';
-import { attachWorktree } from '../../src/git/worktree.ts';
+import { attachWorktree, worktreeAt } from '../../src/git/worktree.ts';
 import { patchOf } from '../../src/subagents/patch.ts';
 import { pendingOf } from '../../src/subagents/proposals.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { git, makeRepository, put, scratch } from '../rig/repository.js';
+import { until } from '../rig/script.js';
 import { call } from '../stand-in/index.js';
 
 const words = (text, eol = '\n') => `${text.replaceAll(' ', eol)}${eol}`;
@@ -152,6 +155,28 @@ describe('every kind of checkout', () => {
         "The subagent's copy leaves out submodules that are not initialised, or that hold a .git folder of their own: my lib é/deep.",
       ]);
       await accept(result);
+    });
+
+    it('are checked out by the next window while the git of a dead one is still at it', async () => {
+      const folder = withSubmodule(
+        makeRepository(),
+        'lib',
+        makeRepository({ f: '0\n', '.gitattributes': 'f filter=x' }),
+      );
+      const marks = scratch();
+      const holdFirst = `mkdir ${marks}/held && until [ -e ${marks}/go ]; do sleep 0.05; done; cat`;
+      git(join(folder, 'lib'), 'config', 'filter.x.smudge', holdFirst);
+      const origin = await findRepository(folder);
+      const { commit } = await takeSnapshot(origin, { unsavedPaths: () => [] });
+      const worktree = worktreeAt(origin, join(scratch(), 'worktrees', 'w'));
+      await addLazyWorktree(origin, worktree.root, commit);
+      put(worktree.root, { 'lib/f': 'written\n' });
+      const old = makeWhole(origin, worktree).catch(() => {});
+      await until(() => existsSync(join(marks, 'held')));
+      await makeWhole(origin, worktree).finally(() => put(marks, { go: '' }));
+      await old;
+      assert.equal(readFileSync(join(worktree.root, 'lib/f'), 'utf8'), 'written\n');
+      assert.equal(git(join(worktree.root, 'lib'), 'status', '--porcelain').trim(), 'M f');
     });
 
     it('pass from a subagent to its own subagent and back', async () => {

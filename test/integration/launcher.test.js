@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { useLauncher } from '../../src/git/launch.ts';
 import { git, runGit } from '../../src/git/run.ts';
 import { LAUNCHER } from '../rig/host.js';
-import { isAlive } from '../rig/processes.js';
+import { assertAllEnd, isAlive, processesOf, uniqueSleep } from '../rig/processes.js';
 import { makeRepository, scratch } from '../rig/repository.js';
 import { until } from '../rig/script.js';
 
@@ -50,6 +52,21 @@ describe('the git launcher', () => {
     controller.abort();
     await assert.rejects(done);
     await until(() => !isAlive(pid));
+  });
+
+  it('stops what can be stopped, such as a checkout, when its host is gone', async () => {
+    const child = fork(LAUNCHER, { execArgv: [], serialization: 'advanced' });
+    await once(child, 'message');
+    const words = [uniqueSleep()];
+    const config = { 'alias.sh': `!exec ${words[0]}` };
+    const env = { PATH: process.env.PATH };
+    const command = { binary: 'git', cwd: checkout.root, args: ['sh'], config, env, envConfig: [] };
+    child.send({ id: 1, command, isStoppable: true });
+    await until(() => processesOf({ words }).some((each) => each.command === words[0]));
+    child.disconnect();
+    await assertAllEnd({ words }).finally(() => {
+      for (const { pid } of processesOf({ words })) process.kill(pid);
+    });
   });
 
   it('fails what a killed one had in hand, and starts another', async () => {
