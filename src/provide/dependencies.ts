@@ -9,7 +9,7 @@ import { ignoredAmong } from '../git/snapshot.ts';
 import { type CopyOptions, inTurn, runCopier } from './copier-process.ts';
 import { environmentFor } from './environment.ts';
 import { ignoredIn, outermost } from './ignored.ts';
-import { isInNodeModules, isVenv } from './kinds.ts';
+import { isDependency, isVenv } from './kinds.ts';
 import { realIfPresent } from './moves.ts';
 import type { Copy } from './protocol.ts';
 
@@ -25,7 +25,7 @@ const Progress = z.array(z.tuple([z.string(), z.enum(['adding', 'mirroring', 'wh
 type Progress = Map<string, z.infer<typeof Progress>[number][1]>;
 
 /**
- * Gives a worktree its own copy of each `node_modules` and virtual environment of the user's. Resolves to notices,
+ * Gives a worktree its own copy of each of the user's installed dependencies. Resolves to notices,
  * and to the variables that its commands need on top of `env`.
  */
 export async function provideDependencies(
@@ -49,7 +49,7 @@ async function findDependencies({ origin, env, signal }: DependencyOptions): Pro
     ...(await ignoredIn(origin, signal)),
     ...(await ignoredAmong(origin, inside ? [shortPath(origin.root, active)] : [])),
   ];
-  return outermost(ignored, (path) => isInNodeModules(path) || isVenv(join(origin.root, path)));
+  return outermost(ignored, (path) => isDependency(origin.root, path));
 }
 
 /** The copies that are still to make, and how. */

@@ -11,6 +11,7 @@ import { rewriteOf } from './rewrite.ts';
 
 /** Caches that are keyed by absolute path, or that hold one. */
 const CACHE = /(^|\/)node_modules\/\.(cache|vite|vite-temp|vitest|tmp|astro)$|\/__pycache__\/[^/]*editable[^/]*$/;
+const COMMAND = /\/(\.?bin|Scripts)\/[^/]+$/;
 /** Larger files among the commands are compiled programs. */
 const MAX_REWRITTEN_BYTES = 2 ** 20;
 /** Faults of one file, after which the rest is still worth having. */
@@ -76,8 +77,8 @@ export function mirror(job: Job, copy: Copy, moves: Moves, watcher: Watcher): vo
     const draft = manifest ? to : join(job.worktree, DRAFT);
     if (old || !manifest) remove(draft);
     const rewrite = rewriteOf(inVenv ? path.slice(copy.path.length + 1) : path, inVenv);
-    if (rewrite && source.size <= MAX_REWRITTEN_BYTES) {
-      fs.writeFileSync(draft, rewrite(fs.readFileSync(from), moves), { mode: source.mode, flag: 'wx' });
+    if (rewrite && (source.size <= MAX_REWRITTEN_BYTES || !COMMAND.test(path))) {
+      fs.writeFileSync(draft, rewrite(fs.readFileSync(from), moves, { from, to }), { mode: source.mode, flag: 'wx' });
     } else {
       fs.copyFileSync(from, draft, fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL);
       // Python's compiled files are valid only beside sources of the same time.

@@ -5,7 +5,7 @@ import { statIfPresent } from '../files/store.ts';
 import { markProvided, providedIn } from '../git/provided.ts';
 import type { Repository } from '../git/repository.ts';
 import { recordsOf } from './dependencies.ts';
-import { isInNodeModules, isVenv } from './kinds.ts';
+import { isDependency } from './kinds.ts';
 
 /**
  * Has a worktree made anew, carrying over nothing but its copies of dependencies. A `refresh` then has only to undo
@@ -21,7 +21,7 @@ export async function remakeAround(
   // A command, or a proposal, may have put a link on the way that leads into the user's own folders.
   const isDirect = (path: string): boolean => realPath(join(worktree.root, path)) === join(worktree.root, path);
   const kept = [...new Set(providedIn(worktree))]
-    .filter((path) => isInNodeModules(path) || isVenv(join(origin.root, path)))
+    .filter((path) => isDependency(origin.root, path))
     .filter((path) => isDirect(path) && statIfPresent(join(worktree.root, path)));
   const aside = `${worktree.root}-aside`;
   const heldAt = (at: number): string => join(aside, String(at));

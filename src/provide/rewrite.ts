@@ -1,12 +1,14 @@
 // Installers write absolute paths into a few kinds of file. Left alone, these would lead back to the user's checkout.
 import { isUtf8 } from 'node:buffer';
+import { dirname, join, relative, resolve, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { type Moves, moved, moveOf } from './moves.ts';
 
 /** Linux before 5.1 cuts a longer line short. */
 const MAX_SHEBANG_BYTES = 127;
 
-type Rewrite = (bytes: Buffer, moves: Moves) => Buffer;
+/** `file` is where the bytes are from, and where they go. */
+type Rewrite<T = Buffer> = (content: T, moves: Moves, file: { from: string; to: string }) => T;
 /** How a kind of file spells a path, given what is before it on its line. */
 type Spelling = (path: string, before: string) => string;
 
@@ -25,6 +27,7 @@ const REWRITES: [RegExp, Rewrite][] = [
   [/(^|\/)node_modules\/\.bin\/[^/]+\.(cmd|ps1)$/i, paths(plain)],
   [/(^|\/)node_modules\/\.bin\/[^/]+$/, paths(inShell)],
   [/(^|\/)node_modules\/\.(modules\.yaml|pnpm-workspace-state[^/]*\.json)$/, paths(inJson)],
+  [/(^|\/)\.pnp\.(cjs|data\.json)$/, asText(packageLocations)],
 ];
 
 /** These are matched against a path within the environment. */
@@ -42,8 +45,8 @@ export function rewriteOf(path: string, isInVenv: boolean): Rewrite | undefined 
   return (isInVenv ? VENV_REWRITES : REWRITES).find(([pattern]) => pattern.test(path))?.[1];
 }
 
-function asText(rewrite: (text: string, moves: Moves) => string): Rewrite {
-  return (bytes, moves) => (isUtf8(bytes) ? Buffer.from(rewrite(bytes.toString(), moves)) : bytes);
+function asText(rewrite: Rewrite<string>): Rewrite {
+  return (bytes, moves, file) => (isUtf8(bytes) ? Buffer.from(rewrite(bytes.toString(), moves, file)) : bytes);
 }
 
 function paths(spell: Spelling): Rewrite {
@@ -63,6 +66,22 @@ function paths(spell: Spelling): Rewrite {
     return text.replace(pattern, (from, at: number) =>
       spell(targets.get(from) ?? from, text.slice(text.lastIndexOf('\n', at) + 1, at)),
     );
+  });
+}
+
+/**
+ * Yarn's paths are relative, even those to its cache in the home folder. In a virtual one, a number stands for that
+ * many `..` from the folder that holds `__virtual__`.
+ */
+function packageLocations(text: string, moves: Moves, file: { from: string; to: string }): string {
+  const location = /(?<="packageLocation": ")(?:([^"]*\/)(__virtual__\/[^/"]+)\/(\d+)\/)?([^"]*)/g;
+  return text.replace(location, (written, base = '', virtual = '', depth = 0, rest = '') => {
+    const way = '../'.repeat(Number(depth)) + rest;
+    const target = resolve(dirname(file.from), base, way);
+    if (moved(moves, target)) return written;
+    const anew = `${relative(join(dirname(file.to), base), target).replaceAll(sep, '/')}/`;
+    const down = anew.replace(/^(\.\.\/)*/, '');
+    return virtual ? `${base}${virtual}/${(anew.length - down.length) / '../'.length}/${down}` : anew;
   });
 }
 

@@ -121,6 +121,27 @@ onUnix("a worktree's node_modules", () => {
     assert.deepEqual(await tree.changes(), []);
   });
 
+  it("may be Yarn's Plug'n'Play, whose map still leads to the cache outside the project", async () => {
+    const root = makeRepository({ '.gitignore': '.yarn/*\n!.yarn/patches\n.pnp.*\n', '.yarn/patches/a': '' });
+    const zip = join(scratch(), 'cache/a.zip');
+    const virtual = './.yarn/__virtual__/a-virtual-0f';
+    const map = (from) => {
+      const way = relative(from, zip);
+      const ups = way.split('../').length;
+      const outside = [`${way}/`, `${virtual}/${ups}/${way.replaceAll('../', '')}/`];
+      const inside = ['./', './.yarn/cache/b.zip/', `${virtual}/0/cache/b.zip/`, `${virtual}/1/packages/lib/`];
+      const rows = [...outside, ...inside].map((location) => `"packageLocation": "${location}",\\\n`);
+      return rows.join('') + ' '.repeat(2 ** 20);
+    };
+    const copied = { '.pnp.loader.mjs': '', '.yarn/cache/b.zip': '', '.yarn/install-state.gz': '' };
+    put(root, { ...copied, '.pnp.cjs': map(root), 'other/.yarn/cache/c.zip': '', 'other/.gitignore': '.yarn' });
+    const tree = await checkOut(root);
+    await tree.provide();
+    assert.equal(tree.read('.pnp.cjs').trim(), map(tree.path).trim());
+    assert.deepEqual([...Object.keys(copied), 'other/.yarn'].filter(tree.has), Object.keys(copied));
+    assert.deepEqual(await tree.changes(), []);
+  });
+
   it("keeps the agent's own files and installs, and forks nothing with nothing to copy", async () => {
     const root = npmProject();
     const tree = await checkOut(root);
