@@ -4,15 +4,7 @@ import { statIfPresent } from '../files/store.ts';
 import { commonDirOf, markAsCopy } from './filters.ts';
 import { type Checkout, git, gitFields, nulTerminated } from './run.ts';
 import { mayBeSparse } from './sparse.ts';
-import {
-  initialisedIn,
-  linksIn,
-  mayHaveSubmodules,
-  objectsOf,
-  privateGitDir,
-  type Submodule,
-  subtreeOf,
-} from './submodules.ts';
+import { objectsOf, privateGitDir, type Submodule, submodulesOf, subtreeOf } from './submodules.ts';
 import { commitTree, setEntries } from './trees.ts';
 
 interface Job {
@@ -63,7 +55,7 @@ async function submodulesHeld(
   commit: string,
 ): Promise<{ submodule: Submodule; tree: string }[]> {
   const held = [];
-  for (const submodule of mayHaveSubmodules(original) ? initialisedIn(original, await linksIn(original)) : []) {
+  for (const submodule of await submodulesOf(original)) {
     const tree = await subtreeOf(copy, commit, submodule.path);
     if (tree) held.push({ submodule, tree });
   }

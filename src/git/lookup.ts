@@ -3,7 +3,8 @@ import { type Checkout, gitFields } from './run.ts';
 import type { Blob } from './trees.ts';
 
 export const FOLDER_MODE = '040000';
-const MAX_REMEMBERED = 500;
+/** Each run's commit adds a listing of its own. */
+const MAX_REMEMBERED = 100;
 
 /** One folder of a commit. */
 export interface Listing {
@@ -17,8 +18,10 @@ export function memo<T>(): (key: string, ask: () => Promise<T>) => Promise<T> {
   const answers = new Map<string, Promise<T>>();
   return (key, ask) => {
     const answer = answers.get(key)?.catch(ask) ?? ask();
-    if (answers.size >= MAX_REMEMBERED) answers.clear();
+    answers.delete(key);
     answers.set(key, answer);
+    const [leastRecent = key] = answers.keys();
+    if (answers.size > MAX_REMEMBERED) answers.delete(leastRecent);
     return answer;
   };
 }

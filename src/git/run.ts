@@ -12,7 +12,7 @@ export interface Checkout {
   gitDir?: string;
 }
 
-export interface GitOptions {
+interface GitOptions {
   input?: string | Buffer;
   /** Work on this index instead of the checkout's own. */
   indexFile?: string;
@@ -27,7 +27,7 @@ export interface GitOptions {
   accept?: (exitCode: number) => boolean;
 }
 
-export type GitFault = 'not-installed' | 'not-a-repository' | 'other';
+type GitFault = 'not-installed' | 'not-a-repository' | 'other';
 
 export class GitFailure extends Refusal {
   constructor(

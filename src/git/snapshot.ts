@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { isInside, shortPath } from '../files/paths.ts';
 import { type FileStore, readFromDisk, statIfPresent } from '../files/store.ts';
+import { noticeOf } from './notices.ts';
 import { type Checkout, git, gitFields, nulTerminated, runGit } from './run.ts';
 import { type Stage, type StageOptions, withStagedFiles } from './stage.ts';
 import { byHome, copyBlobs, isUnder, type Submodule, subtreeOf } from './submodules.ts';
@@ -8,7 +9,6 @@ import { commitTree, headOf, setEntries, writeBlob, writeVariant } from './trees
 
 const MAX_UNTRACKED_BYTES = 50 * 2 ** 20;
 export const MAX_PROPOSED_BYTES = 100 * 2 ** 20;
-const MAX_NAMES_IN_NOTICE = 5;
 
 export interface Snapshot {
   commit: string;
@@ -56,11 +56,7 @@ function noticesOf({ submodules, repositories, tooLarge }: LeftOut): string[] {
     [repositories, 'git repositories of their own'],
     [tooLarge, `untracked files over ${MAX_UNTRACKED_BYTES / 2 ** 20} MB`],
   ];
-  return kinds.flatMap(([paths, kind]) => {
-    const names =
-      paths.slice(0, MAX_NAMES_IN_NOTICE).join(', ') + (paths.length > MAX_NAMES_IN_NOTICE ? ' and more' : '');
-    return paths.length > 0 ? `The subagent's copy leaves out ${kind}: ${names}.` : [];
-  });
+  return kinds.flatMap(([paths, kind]) => noticeOf(`The subagent's copy leaves out ${kind}`, paths));
 }
 
 /**

@@ -105,10 +105,12 @@ export function byHome<T extends { path: string }>(
   return [...groups.values()];
 }
 
-/** The submodule links in the checkout's index. */
-export async function linksIn(checkout: Checkout): Promise<string[]> {
+/** The initialised submodules of a checkout, by its own index. */
+export async function submodulesOf(checkout: Required<Checkout>): Promise<Submodule[]> {
+  if (!mayHaveSubmodules(checkout)) return [];
   const listing = await git(checkout, ['ls-files', '-z', '--stage']);
-  return [...new Set([...listing.matchAll(/(?:^|\0)160000 [^\t]*\t([^\0]*)/g)].map(([, path = '']) => path))];
+  const links = [...listing.matchAll(/(?:^|\0)160000 [^\t]*\t([^\0]*)/g)].map(([, path = '']) => path);
+  return initialisedIn(checkout, [...new Set(links)]);
 }
 
 /** The tree that `treeish` has at `path`, if any. */

@@ -11,7 +11,7 @@ import type { Choices } from '../session/choices.ts';
 import type { Platform } from '../session/platform.ts';
 
 /** Allow rules that came with a repository, and count only once the user has agreed to them. */
-export interface Offer {
+interface Offer {
   source: string;
   rules: Rules;
   accept(): void;

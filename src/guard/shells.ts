@@ -1,7 +1,7 @@
-import { rm } from 'node:fs/promises';
 import { Refusal } from '../agent/refusal.ts';
 import type { Sandboxing, Verdict } from '../agent/tool.ts';
 import { isInside, shortPath } from '../files/paths.ts';
+import { discardFolder } from '../git/trash.ts';
 import type { Confinement } from '../sandbox/protocol.ts';
 import { firstFew } from '../session/labels.ts';
 import type { Shell, ShellRequest } from '../tools/place.ts';
@@ -86,8 +86,7 @@ export class Shells {
   /** Closes those that a killed worker left open, and deletes the commands' temporary files. */
   async dispose(): Promise<void> {
     await Promise.all([...this.#open.keys()].map((id) => this.close(id, false)));
-    if (this.#lastId > 0)
-      await rm(this.post.scratchDir, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
+    if (this.#lastId > 0) await discardFolder(this.post.scratchDir);
   }
 
   async #askHost(host: string, commandEnded: AbortSignal): Promise<Verdict> {

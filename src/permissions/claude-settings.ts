@@ -4,12 +4,12 @@ import { dirname, join, resolve } from 'node:path';
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { codeOf, messageOf } from '../agent/refusal.ts';
 import { upToRepositoryRoot } from '../files/paths.ts';
-import { stampOf } from '../files/stamps.ts';
+import { StampCache } from '../files/stamps.ts';
 import { decodeFile } from '../files/text.ts';
 import { askInstead, type ParsedRules, parseRules, type RuleOrigin } from './parse.ts';
 import { joinRules, type Rules, TOOLS, VERDICTS } from './rules.ts';
 
-export interface ClaudeRules {
+interface ClaudeRules {
   /** Every deny and ask rule, and the allow rules of the user's own file. */
   trusted: Rules;
   /** The allow rules of files that may have come with a repository. */
@@ -18,7 +18,7 @@ export interface ClaudeRules {
 }
 
 const MAX_BYTES = 2 ** 20;
-const cache = new Map<string, { stamp: unknown; parsed: ParsedRules }>();
+const cache = new StampCache<ParsedRules>(256);
 
 /** Cheap enough to call before every decision: a file is read again only when it has changed. */
 export async function readClaudeRules(folders: string[], home: string): Promise<ClaudeRules> {
@@ -42,15 +42,13 @@ export async function readClaudeRules(folders: string[], home: string): Promise<
 
 async function load(origin: RuleOrigin): Promise<ParsedRules> {
   try {
-    const stamp = stampOf(origin.source);
-    const stats = stamp === undefined ? undefined : statSync(origin.source);
-    if (!stats) return { rules: joinRules(), problems: [] };
-    if (!stats.isFile() || stats.size > MAX_BYTES) return unreadable(origin, 'it is not a file of at most 1 MB');
-    const known = cache.get(origin.source);
-    if (known && known.stamp === stamp) return known.parsed;
-    const parsed = parseSettings(await decodeFile(await readFile(origin.source), 'utf8'), origin);
-    cache.set(origin.source, { stamp, parsed });
-    return parsed;
+    return await cache.get(origin.source, async (dependOn) => {
+      dependOn(origin.source);
+      const stats = statSync(origin.source, { throwIfNoEntry: false });
+      if (!stats) return { rules: joinRules(), problems: [] };
+      if (!stats.isFile() || stats.size > MAX_BYTES) return unreadable(origin, 'it is not a file of at most 1 MB');
+      return parseSettings(await decodeFile(await readFile(origin.source), 'utf8'), origin);
+    });
   } catch (error) {
     const isAbsent = ['ENOENT', 'ENOTDIR'].includes(codeOf(error) ?? '');
     return isAbsent ? { rules: joinRules(), problems: [] } : unreadable(origin, messageOf(error));

@@ -9,7 +9,7 @@ interface Line {
   certain?: string;
 }
 
-export interface Restriction {
+interface Restriction {
   matches(pattern: string): boolean;
   /** Whether the command could turn out to match once it runs. */
   mayMatch(pattern: string): boolean;

@@ -8,7 +8,7 @@ import { type Access, pathJudge } from './paths.ts';
 import { type Rule, type Rules, rulesFor } from './rules.ts';
 import { SECRET_NAMES } from './secrets.ts';
 
-export interface GuardScope extends Anchors {
+interface GuardScope extends Anchors {
   /** The project, or a worktree copy of it. Both are real paths. */
   root: string;
   /** Searches neither of them, but only where rules point beyond the project. */

@@ -15,7 +15,7 @@ const KEPT_MS = 60_000;
 /** Linux's numbers for ext2 to ext4, XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs. */
 const LOCAL_TYPES = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010, 0xca451a4e, 0x01021994, 0x794c7630];
 
-export interface NameSearch {
+interface NameSearch {
   /** Names of files, in which `*` stands for any text. Case is ignored. */
   files: string[];
   /** The same, of folders whose files all count. */

@@ -19,7 +19,7 @@ export interface PathPattern {
 }
 
 /** A rule that restricts is read widely, and one that allows narrowly. */
-export type Reach = 'wide' | 'narrow';
+type Reach = 'wide' | 'narrow';
 
 /** Takes an absolute path. That of a folder may end in a separator, to ask whether all of it is covered. */
 export type PathMatcher = (path: string) => Rule | undefined;

@@ -33,7 +33,6 @@ export interface Rule {
 export const VERDICTS = ['deny', 'ask', 'allow'] as const;
 export type RuleVerdict = (typeof VERDICTS)[number];
 
-/** Plain JSON, so that it can be sent to a worker. */
 export type Rules = Record<RuleVerdict, Rule[]>;
 
 export interface Ruling {

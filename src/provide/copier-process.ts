@@ -4,10 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
 import { realPath } from '../files/paths.ts';
+import { noticeOf } from '../git/notices.ts';
 import { markProvided, providedIn } from '../git/provided.ts';
 import type { Repository } from '../git/repository.ts';
+import { outermost } from './ignored.ts';
 import { realIfPresent } from './moves.ts';
-import { noticeOf } from './notices.ts';
 import { type Copy, DRAFT, type Job, type Outcome } from './protocol.ts';
 
 /** More than this only queue at the disk. */
@@ -43,16 +44,15 @@ export async function inTurn<T>({ worktree, signal }: CopyOptions, work: () => P
 
 /** Marks the copies as provided and makes them. It settles only once the process is gone. Resolves to notices. */
 export async function runCopier(options: CopyOptions, copies: Copy[], dependencies: string[] = []): Promise<string[]> {
-  const refused = copies.filter(({ path }) => {
+  const leadsAstray = (path: string): boolean => {
     const link = join(options.origin.root, path);
     const target = realIfPresent(link) ?? link;
-    return target !== link && options.isOffLimits?.(link, target);
-  });
-  const rest = copies.filter((copy) => !refused.includes(copy));
-  const notices = noticeOf(
-    'These links lead to protected files, so the worktree lacks them',
-    refused.map(({ path }) => path),
-  );
+    return target !== link && !!options.isOffLimits?.(link, target);
+  };
+  const paths = copies.map(({ path }) => path);
+  const refused = new Set(await outermost(paths, leadsAstray));
+  const rest = copies.filter(({ path }) => !refused.has(path));
+  const notices = noticeOf('These links lead to protected files, so the worktree lacks them', [...refused]);
   return [...notices, ...(await copyInProcess(options, rest, dependencies))];
 }
 

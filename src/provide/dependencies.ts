@@ -13,7 +13,7 @@ import { isDependency, isVenv } from './kinds.ts';
 import { realIfPresent } from './moves.ts';
 import type { Copy } from './protocol.ts';
 
-export interface DependencyOptions extends CopyOptions {
+interface DependencyOptions extends CopyOptions {
   /** The environment that commands would otherwise have. */
   env: NodeJS.ProcessEnv;
   /** Makes the copies equal to the user's again. Without it, a copy that was once whole is left alone. */

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, delimiter, join, sep } from 'node:path';
 import { isInside, realPath } from '../files/paths.ts';
+import { noticeOf } from '../git/notices.ts';
 import { type Moves, moved, realIfPresent } from './moves.ts';
-import { noticeOf } from './notices.ts';
 
 const COMMANDS = process.platform === 'win32' ? 'Scripts' : 'bin';
 const USUAL_VENVS = ['.venv', 'venv'];

@@ -1,34 +1,20 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { dirname } from 'node:path/posix';
 import { setImmediate as pause } from 'node:timers/promises';
-import { isInside, realPath } from '../files/paths.ts';
 import { type Checkout, gitFields } from '../git/run.ts';
+import { submodulesOf } from '../git/submodules.ts';
 
 const PATHS_BETWEEN_PAUSES = 200;
 
 /** What git ignores in a checkout and its submodules. A folder that is ignored whole is not looked into. */
-export async function ignoredIn(checkout: Checkout, signal: AbortSignal): Promise<string[]> {
+export async function ignoredIn(checkout: Required<Checkout>, signal: AbortSignal): Promise<string[]> {
   const listing = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
   const own = await gitFields(checkout, listing, { signal });
   let paths = own.map((path) => (path.endsWith('/') ? path.slice(0, -1) : path));
-  for (const folder of await submodulesOf(checkout)) {
-    const inside = await ignoredIn({ root: join(checkout.root, folder) }, signal);
-    paths = paths.concat(inside.map((path) => `${folder}/${path}`));
+  for (const submodule of await submodulesOf(checkout)) {
+    const inside = await ignoredIn(submodule, signal);
+    paths = paths.concat(inside.map((path) => `${submodule.path}/${path}`));
   }
   return paths;
-}
-
-async function submodulesOf(checkout: Checkout): Promise<string[]> {
-  if (!existsSync(join(checkout.root, '.gitmodules'))) return [];
-  const query = ['config', '-z', '--file', '.gitmodules', '--get-regexp', '^submodule\\..*\\.path$'];
-  const rows = await gitFields(checkout, query, { accept: () => true });
-  return rows
-    .map((row) => row.slice(row.indexOf('\n') + 1))
-    .filter((path) => {
-      const folder = realPath(join(checkout.root, path));
-      return !isInside(folder, checkout.root) && isInside(checkout.root, folder) && existsSync(join(folder, '.git'));
-    });
 }
 
 /** Those of `paths` that pass `test` and are not inside another that does. The list may be long, so this pauses. */

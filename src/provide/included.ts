@@ -6,10 +6,10 @@ import ignore, { type Ignore } from 'ignore';
 import { messageOf } from '../agent/refusal.ts';
 import { statIfPresent } from '../files/store.ts';
 import { decodeFile } from '../files/text.ts';
+import { noticeOf } from '../git/notices.ts';
 import { type CopyOptions, inTurn, runCopier } from './copier-process.ts';
 import { ignoredIn, outermost } from './ignored.ts';
 import { isInNodeModules, isVenv } from './kinds.ts';
-import { noticeOf } from './notices.ts';
 
 const LIST = '.worktreeinclude';
 const MAX_MB = 200;

@@ -9,7 +9,7 @@ import { bomEncoding } from '../files/text.ts';
 const CURSOR = '.cursor/worktrees.json';
 const KILO = '.kilo/setup-script';
 
-export interface Setup {
+interface Setup {
   /** For bash, at the root of the worktree. */
   command: string;
   /** The file that asks for it, from the root. */

@@ -4,18 +4,18 @@ import { dirname, join } from 'node:path';
 import { keyedQueue } from '../agent/turns.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
+import { noticeOf } from '../git/notices.ts';
 import { markProvided } from '../git/provided.ts';
 import type { Repository } from '../git/repository.ts';
 import { git, nulTerminated } from '../git/run.ts';
 import { withScratch } from '../git/scratch.ts';
 import { writeWorktree } from '../git/snapshot.ts';
 import { diffTrees, setEntries } from '../git/trees.ts';
-import { noticeOf } from './notices.ts';
 import { findSetup } from './setup-files.ts';
 
 const MAX_OUTPUT_CHARS = 2000;
 
-export interface SetupOptions {
+interface SetupOptions {
   origin: Repository;
   worktree: Repository;
   /** Runs the command with these extra variables. If it throws, as it should on abort, the next call runs it again. */

@@ -40,7 +40,7 @@ const QUIET = {
   ),
 };
 
-export interface LaunchOptions {
+interface LaunchOptions {
   programs: Programs;
   /** This command's own, and read-only to it. */
   folder: string;

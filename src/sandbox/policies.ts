@@ -9,7 +9,7 @@ import type { Confinement } from './protocol.ts';
 import { pythonsOf, toolchainsIn } from './toolchains.ts';
 
 /** All paths are real paths. */
-export interface PolicyOptions {
+interface PolicyOptions {
   /** This workspace's storage. Its parent, which holds that of the others, is hidden. */
   storageDir: string;
   scratchDir: string;

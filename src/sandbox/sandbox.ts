@@ -5,16 +5,16 @@ import { messageOf, Refusal } from '../agent/refusal.ts';
 import { maskedIndex } from './masked-index.ts';
 import type { Confinement, FromBroker, Launch, ToBroker } from './protocol.ts';
 
-export type SandboxStatus = { available: true } | { available: false; reason: string };
+type SandboxStatus = { available: true } | { available: false; reason: string };
 
-export interface SandboxRequest {
+interface SandboxRequest {
   confinement: Confinement;
   /** Asked for each request or tunnel of this command alone. A rejection is a no. */
   askHost(host: string, port: number): Promise<boolean>;
 }
 
 /** The sandbox of one command. */
-export interface Lease {
+interface Lease {
   launch: Launch;
   /**
    * Call it once the command has ended, however it ended. It never rejects. It gives the new names of whatever
@@ -84,7 +84,8 @@ class Broker {
         ...Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name))),
         ELECTRON_RUN_AS_NODE: '1',
       },
-      execArgv: [],
+      // Otherwise V8 lets its heap swell by 20 MB over the first thousand commands.
+      execArgv: ['--max-semi-space-size=1'],
       // It leaves when its channel closes. In a group of its own, it can tidy up after the host's is killed.
       detached: true,
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],

@@ -1,7 +1,7 @@
 import { isDynamic, type Word } from './words.ts';
 
 /** What a command starts in its turn. */
-export interface Inner {
+interface Inner {
   commands?: Word[][];
   /** Shell code. */
   scripts?: Word[];
