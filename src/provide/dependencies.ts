@@ -9,7 +9,7 @@ import { ignoredAmong } from '../git/snapshot.ts';
 import { type CopyOptions, inTurn, runCopier } from './copier-process.ts';
 import { environmentFor } from './environment.ts';
 import { ignoredIn, outermost } from './ignored.ts';
-import { isDependency, isVenv } from './kinds.ts';
+import { installsAt, isDependency, isVenv } from './kinds.ts';
 import { realIfPresent } from './moves.ts';
 import type { Copy } from './protocol.ts';
 
@@ -25,8 +25,8 @@ const Progress = z.array(z.tuple([z.string(), z.enum(['adding', 'mirroring', 'wh
 type Progress = Map<string, z.infer<typeof Progress>[number][1]>;
 
 /**
- * Gives a worktree its own copy of each of the user's installed dependencies. Resolves to notices,
- * and to the variables that its commands need on top of `env`.
+ * Gives a worktree its own copy of each of the user's installed dependencies. Resolves to notices, and to the
+ * variables that its commands need on top of `env`.
  */
 export async function provideDependencies(
   options: DependencyOptions,
@@ -46,7 +46,7 @@ async function findDependencies({ origin, env, signal }: DependencyOptions): Pro
   const active = env.VIRTUAL_ENV && realIfPresent(env.VIRTUAL_ENV);
   const inside = active && active !== origin.root && isInside(origin.root, active);
   const ignored = [
-    ...(await ignoredIn(origin, signal)),
+    ...(await ignoredIn(origin, signal)).flatMap((path) => installsAt(origin.root, path)),
     ...(await ignoredAmong(origin, inside ? [shortPath(origin.root, active)] : [])),
   ];
   return outermost(ignored, (path) => isDependency(origin.root, path));

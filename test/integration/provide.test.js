@@ -122,7 +122,7 @@ onUnix("a worktree's node_modules", () => {
   });
 
   it("may be Yarn's Plug'n'Play, whose map still leads to the cache outside the project", async () => {
-    const root = makeRepository({ '.gitignore': '.yarn/*\n!.yarn/patches\n.pnp.*\n', '.yarn/patches/a': '' });
+    const root = makeRepository({ '.gitignore': '.yarn/*\n!.yarn/patches\n.pnp.*\n' });
     const zip = join(scratch(), 'cache/a.zip');
     const virtual = './.yarn/__virtual__/a-virtual-0f';
     const map = (from) => {
@@ -139,7 +139,8 @@ onUnix("a worktree's node_modules", () => {
     await tree.provide();
     assert.equal(tree.read('.pnp.cjs').trim(), map(tree.path).trim());
     assert.deepEqual([...Object.keys(copied), 'other/.yarn'].filter(tree.has), Object.keys(copied));
-    assert.deepEqual(await tree.changes(), []);
+    put(tree.path, { '.yarn/patches/a': '' });
+    assert.deepEqual(await tree.changes(), ['.yarn/patches/a']);
   });
 
   it("keeps the agent's own files and installs, and forks nothing with nothing to copy", async () => {
