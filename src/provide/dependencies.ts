@@ -9,11 +9,11 @@ import { ignoredAmong } from '../git/snapshot.ts';
 import { type CopyOptions, inTurn, runCopier } from './copier-process.ts';
 import { environmentFor } from './environment.ts';
 import { ignoredIn, outermost } from './ignored.ts';
-import { isInNodeModules, isVenv } from './kinds.ts';
+import { installsAt, isDependency, isVenv } from './kinds.ts';
 import { realIfPresent } from './moves.ts';
 import type { Copy } from './protocol.ts';
 
-export interface DependencyOptions extends CopyOptions {
+interface DependencyOptions extends CopyOptions {
   /** The environment that commands would otherwise have. */
   env: NodeJS.ProcessEnv;
   /** Makes the copies equal to the user's again. Without it, a copy that was once whole is left alone. */
@@ -25,8 +25,8 @@ const Progress = z.array(z.tuple([z.string(), z.enum(['adding', 'mirroring', 'wh
 type Progress = Map<string, z.infer<typeof Progress>[number][1]>;
 
 /**
- * Gives a worktree its own copy of each `node_modules` and virtual environment of the user's. Resolves to notices,
- * and to the variables that its commands need on top of `env`.
+ * Gives a worktree its own copy of each of the user's installed dependencies. Resolves to notices, and to the
+ * variables that its commands need on top of `env`.
  */
 export async function provideDependencies(
   options: DependencyOptions,
@@ -46,10 +46,10 @@ async function findDependencies({ origin, env, signal }: DependencyOptions): Pro
   const active = env.VIRTUAL_ENV && realIfPresent(env.VIRTUAL_ENV);
   const inside = active && active !== origin.root && isInside(origin.root, active);
   const ignored = [
-    ...(await ignoredIn(origin, signal)),
+    ...(await ignoredIn(origin, signal)).flatMap((path) => installsAt(origin.root, path)),
     ...(await ignoredAmong(origin, inside ? [shortPath(origin.root, active)] : [])),
   ];
-  return outermost(ignored, (path) => isInNodeModules(path) || isVenv(join(origin.root, path)));
+  return outermost(ignored, (path) => isDependency(origin.root, path));
 }
 
 /** The copies that are still to make, and how. */
