@@ -18,7 +18,6 @@ import { registerLogFiles } from './editor/log-files.ts';
 import { MemoryView } from './editor/memory-view.ts';
 import { Models } from './editor/models.ts';
 import { notifyOfEndings } from './editor/notifications.ts';
-import { followOpenRuns } from './editor/open-runs.ts';
 import { editorPlatform } from './editor/platform.ts';
 import { registerQuickFix } from './editor/quick-fix.ts';
 import { watchSettings } from './editor/settings-cache.ts';
@@ -44,7 +43,6 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
   const language = new EditorLanguage();
   host = createHost(editorPlatform(context, { models, language, log }));
   host.ready.catch((error: Error) => log.error(error));
-  const openRuns = followOpenRuns(host.ledger);
   const api = createApi(host);
   const { secrets } = context;
   const opened = openBridge(host, secrets);
@@ -53,10 +51,10 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
   const panels = new TranscriptPanels(pageParts);
   const threads = new FindingThreads(host);
   const bars = new HunkBars(host);
-  const comments = new LineComments(host, openRuns);
+  const comments = new LineComments(host);
   const tryOuts = new TryOuts(host);
   const memory = new MemoryView(host);
-  const tree = registerTree(host, openRuns);
+  const tree = registerTree(host);
   context.subscriptions.push(
     memory,
     opened.watching,
@@ -77,7 +75,7 @@ export function activate(context: vscode.ExtensionContext): OffshootApi & Pick<B
     tree,
     logActivity(host, log),
     notifyOfEndings(host, (id) => tree.isVisible() || panels.isVisible(id)),
-    registerStatusBar(host, openRuns),
+    registerStatusBar(host),
     registerQuickFix(host),
     registerDiffs(host),
     registerLogFiles(host.platform),

@@ -1,11 +1,29 @@
+import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTick } from 'node:timers/promises';
 
+const SLICE_MS = 4;
+
 let last: Promise<void> = Promise.resolve();
+let sliceEnd = 0;
 
 /** Resolves in a turn of the event loop that no other caller shares, so that blocks of a few milliseconds do not add up. */
 export function ownTurn(): Promise<void> {
   last = last.then(() => nextTick());
   return last;
+}
+
+/** For each pass of a long loop: lets the host's other work run, once every few milliseconds. */
+export async function giveWay(): Promise<void> {
+  if (performance.now() < sliceEnd) return;
+  await nextTick();
+  sliceEnd = performance.now() + SLICE_MS;
+}
+
+/** A controller whose signal may be shared by any number of parallel calls. */
+export function wideController(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
 }
 
 /** Gives a function that runs work one piece at a time, whether the last one failed or not. */

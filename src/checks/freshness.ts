@@ -3,9 +3,9 @@ import { isInside, shortPath } from '../files/paths.ts';
 import { ignoredAmong } from '../git/snapshot.ts';
 import type { Rulebook } from '../guard/rulebook.ts';
 import { Listeners } from '../session/listeners.ts';
-import type { Ledger } from '../subagents/ledger.ts';
-import { type Proposals, pendingOf } from '../subagents/proposals.ts';
-import { type Check, hasWorktree, type Run, reviewable } from '../subagents/run.ts';
+import type { Ledger } from '../runs/ledger.ts';
+import { type Proposals, pendingOf } from '../proposals/proposals.ts';
+import { type Check, hasWorktree, type Run, reviewable } from '../runs/run.ts';
 import { mergedState } from './merged.ts';
 
 interface Scope {
@@ -36,7 +36,7 @@ export class Freshness {
 
   /** The runs whose checks an edit could make stale. */
   watched(): Run[] {
-    return this.ledger.all().filter((run) => reviewable(run) && run.check && this.#holds.get(run.check) !== false);
+    return this.ledger.open().filter((run) => reviewable(run) && run.check && this.#holds.get(run.check) !== false);
   }
 
   /** Looks again: at every check, at `only` one, or at those that a change to one of `paths` bears on. */

@@ -7,8 +7,8 @@ import { guardFor } from '../guard/index.ts';
 import { remakeAround } from '../provide/index.ts';
 import { workspaceFolderOf } from '../session/platform.ts';
 import { withoutSecrets } from '../session/secrets.ts';
-import { environmentFor, makeWorkingDirectory, postInWorktree, windowWorktreeOf } from '../subagents/places.ts';
-import type { Run } from '../subagents/run.ts';
+import { environmentFor, makeWorkingDirectory, postInWorktree, windowWorktreeOf } from '../runs/places.ts';
+import type { Run } from '../runs/run.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 import { runGuarded } from '../tools/bash.ts';
 

@@ -129,7 +129,7 @@ function modelFor(
 ): Pick<SpawnConfig, 'model' | 'effort'> {
   // An agent file may be a repository's, which has no say in where the code is sent.
   const filed = agent.model && isSameProvider(agent.model, user.model) ? agent.model : user.model;
-  const usual = user.agentModels.get(agent.name.toLowerCase()) ?? filed;
+  const usual = user.agentModels.get(fold(agent.name)) ?? filed;
   const model = task.model ? (knownModel(task.model) ?? task.model) : usual;
   return { model, effort: agent.effort ?? (model === user.model ? user.effort : undefined) };
 }

@@ -39,7 +39,7 @@ export function registerBridgeView(bridge: Bridge): vscode.Disposable {
     view.badge = badgeOf(waiting.length, t('Waiting to be let in'));
     view.message =
       bridge.platform.settings().enabled && !bridge.gateway
-        ? t('Another window on this workspace has the bridge.')
+        ? (bridge.fault ?? t('Another window on this workspace has the bridge.'))
         : undefined;
     changed.fire(undefined);
     if (!request) return;

@@ -3,8 +3,8 @@ import type { CheckState } from '../checks/checks.ts';
 import type { Host } from '../host/host.ts';
 import { runsByItself } from '../permissions/self-running.ts';
 import { local } from '../session/labels.ts';
-import type { Clash } from '../subagents/conflicts.ts';
-import { type Entry, isTeam, type Ledger } from '../subagents/ledger.ts';
+import type { Clash } from '../proposals/conflicts.ts';
+import { type Entry, isTeam, type Ledger } from '../runs/ledger.ts';
 import {
   isActive,
   isPartlyAccepted,
@@ -13,9 +13,9 @@ import {
   type Run,
   reviewable,
   wasInterrupted,
-} from '../subagents/run.ts';
+} from '../runs/run.ts';
 import { NOT_A_REPOSITORY } from '../subagents/starting-point.ts';
-import type { Team, TeamKind } from '../subagents/team.ts';
+import type { Team, TeamKind } from '../runs/team.ts';
 import { canRetry } from '../teams/pipeline.ts';
 import type { Card, CardAction } from '../webview/protocol.ts';
 

@@ -3,7 +3,7 @@ import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { Stopped } from '../checks/checks.ts';
 import type { Host } from '../host/host.ts';
-import { reviewable } from '../subagents/run.ts';
+import { reviewable } from '../runs/run.ts';
 import { folderFor } from '../subagents/starting-point.ts';
 import { showLogFile } from './log-files.ts';
 import { plain } from './platform.ts';

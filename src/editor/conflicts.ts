@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
 import type { Host } from '../host/host.ts';
-import { isActive } from '../subagents/run.ts';
+import { isActive } from '../runs/run.ts';
 import { PathWatcher } from './path-watcher.ts';
 
 const SETTLE_MS = 300;

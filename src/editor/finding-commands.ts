@@ -8,7 +8,7 @@ import { askAbout, fixFinding } from '../reviews/actions.ts';
 import { dismiss } from '../reviews/dismissed.ts';
 import { linesLabel } from '../reviews/findings.ts';
 import { verifyFindings } from '../reviews/verify.ts';
-import { rootCaller } from '../subagents/caller.ts';
+import { rootCaller } from '../runs/caller.ts';
 import type { FindingThreads } from './finding-threads.ts';
 import type { Target } from './target.ts';
 

@@ -2,8 +2,8 @@ import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
-import type { ShownHunk } from '../subagents/decisions.ts';
-import { reviewable } from '../subagents/run.ts';
+import type { ShownHunk } from '../proposals/decisions.ts';
+import { reviewable } from '../runs/run.ts';
 import { sideUri, targetOfUri } from './proposal-files.ts';
 
 const DRAW_MS = 30;

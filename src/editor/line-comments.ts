@@ -2,9 +2,8 @@ import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
-import { addComment, removeComments } from '../subagents/comments.ts';
-import { type LineComment, reviewable } from '../subagents/run.ts';
-import type { OpenRuns } from './open-runs.ts';
+import { addComment, removeComments } from '../proposals/comments.ts';
+import { type LineComment, reviewable } from '../runs/run.ts';
 import { sideUri, targetOfUri } from './proposal-files.ts';
 
 const DRAW_MS = 30;
@@ -16,10 +15,7 @@ export class LineComments implements vscode.Disposable {
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(
-    private readonly host: Host,
-    private readonly openRuns: OpenRuns,
-  ) {
+  constructor(private readonly host: Host) {
     this.#controller.options = {
       prompt: t('Comment for the subagent'),
       placeHolder: t('What should be different here?'),
@@ -77,7 +73,7 @@ export class LineComments implements vscode.Disposable {
 
   #draw(): void {
     this.#timer = undefined;
-    const runs = this.openRuns().filter(reviewable);
+    const runs = this.host.ledger.open().filter(reviewable);
     const shown = new Set(runs.flatMap(({ comments }) => comments.map(({ id }) => id)));
     for (const [id, { thread }] of this.#threads) if (!shown.has(id) && this.#threads.delete(id)) thread.dispose();
     for (const run of runs) for (const comment of run.comments) this.#drawOne(run.id, comment);

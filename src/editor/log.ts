@@ -3,8 +3,8 @@ import { callsOf } from '../agent/messages.ts';
 import type { Host } from '../host/host.ts';
 import { withoutSecrets } from '../session/secrets.ts';
 import type { AnyEvent } from '../session/transcript.ts';
-import { type Entry, isTeam } from '../subagents/ledger.ts';
-import { isActive } from '../subagents/run.ts';
+import { type Entry, isTeam } from '../runs/ledger.ts';
+import { isActive } from '../runs/run.ts';
 
 type Line = [level: 'info' | 'warn' | 'error', text: string];
 

@@ -3,7 +3,7 @@ import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Accepted } from '../changes/accept.ts';
 import type { Host } from '../host/host.ts';
-import { beginMerge, finishMerge, mergeFolderOf } from '../subagents/hand-merge.ts';
+import { beginMerge, finishMerge, mergeFolderOf } from '../proposals/hand-merge.ts';
 import type { Target } from './target.ts';
 
 const HINT_MS = 30_000;

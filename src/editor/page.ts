@@ -7,7 +7,7 @@ import { effortFor } from '../models/catalog.ts';
 import { compactionPointOf } from '../session/compaction.ts';
 import { withoutSecrets } from '../session/secrets.ts';
 import type { Transcript } from '../session/transcript.ts';
-import type { Entry } from '../subagents/ledger.ts';
+import type { Entry } from '../runs/ledger.ts';
 import type { ChatRequest, FromPage, PageState, Send, ToPage } from '../webview/protocol.ts';
 import { cardOf } from './cards.ts';
 import { readDraft, saveDraft } from './drafts.ts';

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { readAt } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
-import type { Run } from '../subagents/run.ts';
+import type { Run } from '../runs/run.ts';
 import { registerReadOnlyFiles } from './documents.ts';
 import type { Target } from './target.ts';
 

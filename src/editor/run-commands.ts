@@ -4,9 +4,9 @@ import { initRepository } from '../git/repository.ts';
 import { messageRun } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
 import { local } from '../session/labels.ts';
-import { commitToBranch } from '../subagents/branch.ts';
-import { pendingOf } from '../subagents/proposals.ts';
-import { isActive } from '../subagents/run.ts';
+import { commitToBranch } from '../proposals/branch.ts';
+import { pendingOf } from '../proposals/proposals.ts';
+import { isActive } from '../runs/run.ts';
 import { plain } from './platform.ts';
 
 export async function askAndMessage(host: Host, id: string): Promise<void> {

@@ -2,6 +2,7 @@ import * as vscode from 'vscode';
 import * as z from 'zod';
 import { t } from '../agent/l10n.ts';
 import { EFFORTS } from '../context-engine/definition.ts';
+import { fold } from '../files/store.ts';
 import { isSameProvider, knownModel } from '../models/catalog.ts';
 import { PERMISSION_MODES, type RuleLists, type Settings } from '../session/platform.ts';
 import { uriOf } from './documents.ts';
@@ -60,7 +61,7 @@ function readModels({ own }: Models, warn: (message: string) => void): Pick<Sett
   for (const [agent, name] of Object.entries(read('agentModels', z.record(z.string(), z.string().regex(/\S/))))) {
     const usual = ownAgents?.[agent];
     const allowed = name === usual || mayAskFor(idOf(name)) ? name : usual;
-    if (typeof allowed === 'string') agentModels.set(agent.toLowerCase(), idOf(allowed));
+    if (typeof allowed === 'string') agentModels.set(fold(agent), idOf(allowed));
   }
   return { model: isSetHere && mayAskFor(wanted) ? wanted : own, agentModels };
 }
@@ -83,6 +84,7 @@ export function readSettings(models: Models, warn: (message: string) => void): S
     maxDepth: read('subagents.maxDepth', z.int().min(1)),
     maxSpawns: read('subagents.maxSpawns', z.int().min(1)),
     maxCostUsd: read('subagents.maxCostUsd', z.number().positive()),
+    keepRunsMs: read('subagents.keepDays', z.number().min(0)) * 24 * 3_600_000 || undefined,
     checkTimeoutMs:
       read(
         'checks.timeoutMinutes',

@@ -1,8 +1,7 @@
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
-import { isActive, type Run, reviewable } from '../subagents/run.ts';
-import type { OpenRuns } from './open-runs.ts';
+import { isActive, reviewable } from '../runs/run.ts';
 
 const REFRESH_MS = 100;
 export const SHOW_SUBAGENTS = 'offshoot.subagents.focus';
@@ -16,14 +15,14 @@ interface Status {
   id?: string;
 }
 
-export function registerStatusBar(host: Host, openRuns: OpenRuns): vscode.Disposable {
+export function registerStatusBar(host: Host): vscode.Disposable {
   const item = vscode.window.createStatusBarItem('offshoot.status', vscode.StatusBarAlignment.Right);
   item.name = 'Offshoot';
   let timer: NodeJS.Timeout | undefined;
   let drawn = '';
   const draw = (): void => {
     timer = undefined;
-    const status = statusOf(host, openRuns());
+    const status = statusOf(host);
     if (drawn === JSON.stringify(status)) return;
     drawn = JSON.stringify(status);
     const { icon, words, tooltip, command, id } = status;
@@ -49,7 +48,8 @@ export function registerStatusBar(host: Host, openRuns: OpenRuns): vscode.Dispos
   );
 }
 
-function statusOf({ approvals, ledger, chats }: Host, open: Run[]): Status {
+function statusOf({ approvals, ledger, chats }: Host): Status {
+  const open = ledger.open();
   const toChat = { tooltip: t('Open the chat'), command: 'offshoot.openChat' };
   if (approvals.pending.length > 0) return { icon: 'bell-dot', words: [t('Waiting for you')], ...toChat };
   const running = open.filter(isActive).length;

@@ -2,7 +2,7 @@ import { t } from '../agent/l10n.ts';
 import { messageOf } from '../agent/refusal.ts';
 import { guardFor } from '../guard/index.ts';
 import type { Host } from '../host/host.ts';
-import { placeInCheckout, postInCheckout } from '../subagents/places.ts';
+import { placeInCheckout, postInCheckout } from '../runs/places.ts';
 import { ripgrep } from '../tools/ripgrep.ts';
 import type { Suggestion } from '../webview/protocol.ts';
 import { pathOf } from './documents.ts';

@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Host } from '../host/host.ts';
-import type { Entry } from '../subagents/ledger.ts';
+import type { Entry } from '../runs/ledger.ts';
 import { targetOfTab } from './diffs.ts';
 import { targetOfUri } from './proposal-files.ts';
 

@@ -3,8 +3,8 @@ import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { messageRun } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
-import { workingDirectoryOf } from '../subagents/places.ts';
-import type { Run } from '../subagents/run.ts';
+import { workingDirectoryOf } from '../runs/places.ts';
+import type { Run } from '../runs/run.ts';
 import { Page, type PageParts, type Subject } from './page.ts';
 
 /** Editor tabs that each show one run's own steps, or a bridge conversation. */

@@ -4,12 +4,11 @@ import { t } from '../agent/l10n.ts';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Host } from '../host/host.ts';
 import { local, STATUS_ICONS } from '../session/labels.ts';
-import { type Entry, isTeam } from '../subagents/ledger.ts';
-import { isActive, reviewable } from '../subagents/run.ts';
+import { type Entry, isTeam } from '../runs/ledger.ts';
+import { isActive, reviewable } from '../runs/run.ts';
 import type { Card } from '../webview/protocol.ts';
 import { badgeOf } from './badge.ts';
 import { cardOf, cautionOf, conflictOf } from './cards.ts';
-import type { OpenRuns } from './open-runs.ts';
 import type { Target } from './target.ts';
 
 const REFRESH_MS = 100;
@@ -32,7 +31,7 @@ interface Node extends Target {
 
 const EARLIER: Node = { id: 'earlier' };
 
-export function registerTree(host: Host, openRuns: OpenRuns): vscode.Disposable & { isVisible(): boolean } {
+export function registerTree(host: Host): vscode.Disposable & { isVisible(): boolean } {
   const { ledger } = host;
   const changed = new vscode.EventEmitter<Node | Node[] | undefined>();
   /** The entries that have a row. */
@@ -41,7 +40,7 @@ export function registerTree(host: Host, openRuns: OpenRuns): vscode.Disposable 
   let earlier: string[] = [];
 
   const topNodes = (): Node[] => {
-    const open = new Set(openRuns().flatMap(({ id }) => ledger.lineOf(id)));
+    const open = new Set(ledger.open().flatMap(({ id }) => ledger.lineOf(id)));
     const shown: Node[] = [];
     earlier = [];
     for (const [at, entry] of ledger.childrenOf(undefined).reverse().entries()) {
@@ -95,7 +94,7 @@ export function registerTree(host: Host, openRuns: OpenRuns): vscode.Disposable 
     const inPlace = working.length === stale.size && entries.every((entry) => nodes.has(entry));
     stale.clear();
     changed.fire(inPlace ? entries.map(nodeOf) : undefined);
-    const runs = openRuns();
+    const runs = ledger.open();
     const waiting = runs.filter(reviewable).length;
     view.badge = badgeOf(waiting, waiting === 1 ? t('1 proposal to review') : t('{0} proposals to review', waiting));
     const ticking = runs.filter(isActive);

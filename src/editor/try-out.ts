@@ -5,9 +5,9 @@ import { isInside } from '../files/paths.ts';
 import { guardFor } from '../guard/index.ts';
 import type { Host } from '../host/host.ts';
 import type { WindowLease } from '../session/window.ts';
-import { postInWorktree, visitsOf } from '../subagents/places.ts';
-import { pendingOf } from '../subagents/proposals.ts';
-import { reviewable } from '../subagents/run.ts';
+import { postInWorktree, visitsOf } from '../runs/places.ts';
+import { pendingOf } from '../proposals/proposals.ts';
+import { reviewable } from '../runs/run.ts';
 import { plain } from './platform.ts';
 
 const SETTLE_MS = 500;
@@ -92,7 +92,7 @@ export class TryOuts implements vscode.Disposable {
   #adopt(terminal: vscode.Terminal): void {
     const where = terminal.shellIntegration?.cwd ?? (terminal.creationOptions as vscode.TerminalOptions).cwd;
     const cwd = typeof where === 'string' ? where : where?.fsPath;
-    for (const { id, placement } of cwd ? this.host.ledger.all().filter(reviewable) : []) {
+    for (const { id, placement } of cwd ? this.host.ledger.open().filter(reviewable) : []) {
       if (cwd && placement && isInside(placement.worktreePath, cwd))
         this.#visitOf(id, placement.worktreePath).guests.add(terminal);
     }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import { queue } from '../agent/turns.ts';
 import type { Channel } from '../channels/index.ts';
 import { services } from '../channels/services.ts';
 import type { Host } from '../host/host.ts';
@@ -17,9 +18,11 @@ export class Bridge {
   readonly listeners = new Listeners();
   /** Absent while it is off, or while another window on this workspace has it. */
   gateway: Gateway | undefined;
+  /** Why it is on and has not started. */
+  fault: string | undefined;
   readonly #registered = new Map<string, Channel>();
   #on: { controller: AbortController; started: Promise<WindowLease | undefined> } | undefined;
-  #syncing: Promise<void> = Promise.resolve();
+  readonly #inTurn = queue();
   #closed = false;
 
   constructor(
@@ -47,8 +50,7 @@ export class Bridge {
 
   /** Catches up with the settings and the credentials. It never rejects. */
   sync(): Promise<void> {
-    this.#syncing = this.#syncing.then(() => this.#sync()).catch((error) => this.#fail(error));
-    return this.#syncing;
+    return this.#inTurn(() => this.#sync()).catch((error) => this.#fail(error));
   }
 
   close(): Promise<void> {
@@ -66,7 +68,7 @@ export class Bridge {
       const lease = await this.#on.started;
       await this.gateway?.close();
       lease?.release();
-      [this.#on, this.gateway] = [undefined, undefined];
+      [this.#on, this.gateway, this.fault] = [undefined, undefined, undefined];
     }
     await this.gateway?.use(await this.#sources());
     this.listeners.notify();
@@ -81,7 +83,10 @@ export class Bridge {
       this.gateway = new Gateway(this.host, this.platform, () => this.listeners.notify());
       void this.sync();
     } catch (error) {
-      if (!signal.aborted) this.#fail(error);
+      if (signal.aborted) return lease;
+      this.fault = messageOf(error);
+      this.#fail(error);
+      this.listeners.notify();
     }
     return lease;
   }

@@ -4,7 +4,7 @@ import type { ChannelMessage } from '../channels/index.ts';
 import { stopWork } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
 import type { Audience } from '../session/audience.ts';
-import { isActive } from '../subagents/run.ts';
+import { isActive } from '../runs/run.ts';
 import type { Books, Item } from './books.ts';
 import { runCommand } from './commands.ts';
 import { BURST, Limits, MAX_TEXT_CHARS, REFILL_MS } from './limits.ts';

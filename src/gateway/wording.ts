@@ -4,7 +4,7 @@ import type { Host } from '../host/host.ts';
 import { runsByItself } from '../permissions/self-running.ts';
 import type { Approval } from '../session/approvals.ts';
 import { CHECK_LABELS, countOf, firstFew, wishOf } from '../session/labels.ts';
-import type { Run } from '../subagents/run.ts';
+import type { Run } from '../runs/run.ts';
 
 /** Markdown for a chat. */
 export interface Reply {

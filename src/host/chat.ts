@@ -7,7 +7,7 @@ import { titleOf } from '../context-engine/index.ts';
 import type { Skill } from '../context-engine/skills/index.ts';
 import { MAX_MESSAGE_CHARS } from '../context-engine/task.ts';
 import type { TurnResult } from '../session/conversation.ts';
-import { type Caller, rootCaller } from '../subagents/caller.ts';
+import { type Caller, rootCaller } from '../runs/caller.ts';
 import { parseSlash, teamCommands } from '../teams/slash.ts';
 import { checked } from '../tools/define.ts';
 import type { Host } from './host.ts';

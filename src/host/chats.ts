@@ -7,7 +7,7 @@ import { Conversation } from '../session/conversation.ts';
 import { Journal } from '../session/journal.ts';
 import { Listeners } from '../session/listeners.ts';
 import { WeakCache } from '../session/weak-cache.ts';
-import { newId } from '../subagents/ledger.ts';
+import { newId } from '../runs/ledger.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 
 const Shown = z.object({

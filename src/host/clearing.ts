@@ -1,11 +1,11 @@
 import { rm } from 'node:fs/promises';
 import { leftOutDirOf } from '../changes/left-out.ts';
 import { statIfPresent } from '../files/store.ts';
-import { type Entry, isTeam } from '../subagents/ledger.ts';
-import { earlierThan } from '../subagents/lineage.ts';
-import { addresseeOf } from '../subagents/origin.ts';
-import { outputDirOf } from '../subagents/places.ts';
-import { isActive, pendingProposal, type Run } from '../subagents/run.ts';
+import { type Entry, isTeam } from '../runs/ledger.ts';
+import { earlierThan } from '../proposals/lineage.ts';
+import { addresseeOf } from '../runs/origin.ts';
+import { outputDirOf } from '../runs/places.ts';
+import { isActive, pendingProposal, type Run } from '../runs/run.ts';
 import type { Host } from './host.ts';
 import { mailFor } from './mail.ts';
 

@@ -7,7 +7,7 @@ import { statIfPresent } from '../files/store.ts';
 import { guardFor } from '../guard/index.ts';
 import { subjectsOf } from '../reviews/scope.ts';
 import { GLANCES, workspaceFolderOf } from '../session/platform.ts';
-import { outputDirOf, placeInCheckout, postInCheckout } from '../subagents/places.ts';
+import { outputDirOf, placeInCheckout, postInCheckout } from '../runs/places.ts';
 import { glob } from '../tools/glob.ts';
 import { capped } from '../tools/output.ts';
 import { openTextFile } from '../tools/text-file.ts';

@@ -1,9 +1,9 @@
 import { Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
-import { patchOf } from '../subagents/patch.ts';
-import { pendingOf } from '../subagents/proposals.ts';
-import { userRights } from '../subagents/rights.ts';
-import { isActive } from '../subagents/run.ts';
+import { patchOf } from '../proposals/patch.ts';
+import { pendingOf } from '../proposals/proposals.ts';
+import { userRights } from '../runs/rights.ts';
+import { isActive } from '../runs/run.ts';
 import type { Launch } from '../subagents/supervisor.ts';
 import { quoted } from '../teams/crew.ts';
 import { userCaller } from './chat.ts';
@@ -16,7 +16,7 @@ export async function redoOnLatest(host: Host, id: string): Promise<Launch> {
   const { run, proposal } = found;
   const patch = await patchOf(host.rulebook, found);
   const title = titleOf(`Redo: ${run.title}`);
-  if (ledger.all().some((other) => other.title === title && isActive(other)))
+  if (ledger.open().some((other) => other.title === title && isActive(other)))
     throw new Refusal('It is already being redone.');
   const asked = transcripts
     .get(id)

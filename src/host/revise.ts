@@ -1,6 +1,6 @@
 import { Refusal } from '../agent/refusal.ts';
 import { tailOf } from '../checks/log.ts';
-import { removeComments, reviewOf } from '../subagents/comments.ts';
+import { removeComments, reviewOf } from '../proposals/comments.ts';
 import type { Launch } from '../subagents/supervisor.ts';
 import { quoted } from '../teams/crew.ts';
 import { type Controls, messageRun } from './control.ts';

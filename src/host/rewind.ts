@@ -11,9 +11,9 @@ import { type FileChange, type FileStore, sameState, statIfPresent } from '../fi
 import type { Conversation } from '../session/conversation.ts';
 import type { Platform } from '../session/platform.ts';
 import type { Transcript } from '../session/transcript.ts';
-import { newId } from '../subagents/ledger.ts';
-import { isFrom } from '../subagents/origin.ts';
-import { isActive } from '../subagents/run.ts';
+import { newId } from '../runs/ledger.ts';
+import { isFrom } from '../runs/origin.ts';
+import { isActive } from '../runs/run.ts';
 import { stopWork } from './control.ts';
 import type { Host } from './host.ts';
 

@@ -6,7 +6,7 @@ import { findRepository, type Repository } from '../git/repository.ts';
 import { headOf } from '../git/trees.ts';
 import { addWorktree, removeWorktree, worktreeAt } from '../git/worktree.ts';
 import type { Post } from '../guard/post.ts';
-import { windowWorktreeOf } from '../subagents/places.ts';
+import { windowWorktreeOf } from '../runs/places.ts';
 import { NOTHING_COMMITTED } from '../subagents/starting-point.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 

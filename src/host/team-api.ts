@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Status } from '../agent/events.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
-import { rootCaller } from '../subagents/caller.ts';
+import { rootCaller } from '../runs/caller.ts';
 import { handOver } from '../subagents/hand-over.ts';
 import { BestOfOptions, bestOf } from '../teams/best-of.ts';
 import { parallel } from '../teams/parallel.ts';

@@ -1,5 +1,5 @@
 import { queue } from '../agent/turns.ts';
-import { sweepTemporaryFiles } from '../subagents/places.ts';
+import { sweepTemporaryFiles } from '../runs/places.ts';
 import { sweepWorktrees } from '../subagents/sweep.ts';
 import { clearWork, finishedWork } from './clearing.ts';
 import type { Host } from './host.ts';

@@ -1,20 +1,10 @@
 import type { Stats } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { codeOf, Refusal } from '../agent/refusal.ts';
+import { giveWay } from '../agent/turns.ts';
 import { statIfPresent } from '../files/store.ts';
 import { isNotePath, isSafeName } from './places.ts';
-
-const SLICE_MS = 4;
-let sliceEnd = 0;
-
-/** Lets the host's other work run, if memory's has gone on for a few milliseconds. */
-export async function giveWay(): Promise<void> {
-  if (performance.now() < sliceEnd) return;
-  await nextTurn();
-  sliceEnd = performance.now() + SLICE_MS;
-}
 
 /** One file that cannot be read, or has just gone, must not hide the others. */
 export function passOver(error: unknown): undefined {

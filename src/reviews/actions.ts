@@ -2,9 +2,9 @@ import { Refusal } from '../agent/refusal.ts';
 import type { SubagentTask } from '../context-engine/task.ts';
 import { shortPath } from '../files/paths.ts';
 import { diffTrees } from '../git/trees.ts';
-import type { Caller } from '../subagents/caller.ts';
-import { resultOf } from '../subagents/result.ts';
-import { isActive, pendingProposal } from '../subagents/run.ts';
+import type { Caller } from '../runs/caller.ts';
+import { resultOf } from '../runs/result.ts';
+import { isActive, pendingProposal } from '../runs/run.ts';
 import type { Launch, Supervisor } from '../subagents/supervisor.ts';
 import { quoted } from '../teams/crew.ts';
 import { type Finding, type Findings, linesLabel } from './findings.ts';
@@ -28,7 +28,7 @@ export function statementOf(finding: Finding, withFix: boolean): string {
 }
 
 function discussionOf({ supervisor }: Desk, { questions }: Finding): string[] {
-  const answerOf = (runId: string): string => supervisor.parts.ledger.find(runId)?.output ?? '(no longer kept)';
+  const answerOf = (runId: string): string => supervisor.parts.ledger.find(runId)?.output ?? '';
   return questions.map(({ text, runId }) =>
     quoted('discussion', `The user: ${text}\n\nThe answer: ${answerOf(runId)}`),
   );

@@ -2,8 +2,7 @@ import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
 import { Journal } from '../session/journal.ts';
 import { Listeners } from '../session/listeners.ts';
-import type { Ledger } from '../subagents/ledger.ts';
-import type { Run } from '../subagents/run.ts';
+import type { Ledger } from '../runs/ledger.ts';
 
 export const SEVERITIES = ['high', 'medium', 'low'] as const;
 export const Outcome = z.enum(['confirmed', 'refuted', 'unclear']);
@@ -29,8 +28,6 @@ export const Finding = z.object({
   outdated: z.boolean().optional(),
   dismissed: z.boolean().optional(),
   fixRunId: z.string().optional(),
-  /** That run was accepted. It is noted here too, since old runs leave the ledger. */
-  fixed: z.boolean().optional(),
   /** The team that is, or was last, checking it. */
   checkId: z.string().optional(),
   check: z.object({ outcome: Outcome, evidence: z.string(), runId: z.string() }).optional(),
@@ -50,7 +47,6 @@ export class Findings {
   readonly listeners = new Listeners<Finding>();
   readonly #all = new Map<string, Finding>();
   readonly #byReview = new Map<string, Set<Finding>>();
-  readonly #byFix = new Map<string, Finding>();
   readonly #journal: Journal<FindingEvent>;
 
   constructor(
@@ -63,15 +59,9 @@ export class Findings {
       if (!finding) return;
       this.#all.set(finding.id, event.type === 'changed' ? Object.assign(finding, event.change) : finding);
       this.#byReview.set(finding.reviewId, (this.#byReview.get(finding.reviewId) ?? new Set<Finding>()).add(finding));
-      if (finding.fixRunId) this.#byFix.set(finding.fixRunId, finding);
       this.listeners.notify(finding);
     };
     this.#journal = new Journal({ file, kind: 'findings', schema: FindingEvent, apply, warn });
-    ledger.listeners.add((id) => {
-      const [finding, fix] = [this.#byFix.get(id), ledger.find(id)];
-      // Not at once: while the ledger loads, a run passes through every state that it was ever in.
-      if (finding && fix) queueMicrotask(() => this.#noteFix(finding, fix));
-    });
   }
 
   catchUp(): void {
@@ -92,14 +82,10 @@ export class Findings {
     return finding;
   }
 
-  /** Neither dismissed nor fixed. */
-  #isOpen({ dismissed, fixRunId, fixed }: Finding): boolean {
+  /** Neither dismissed nor fixed. The fix of an open finding is never cleared, so one that is gone was accepted. */
+  #isOpen({ dismissed, fixRunId }: Finding): boolean {
     const fix = this.ledger.find(fixRunId ?? '');
-    return !dismissed && !(fix ? fix.wasAccepted : fixed);
-  }
-
-  #noteFix({ id, fixRunId, fixed = false }: Finding, fix: Run): void {
-    if (fixRunId === fix.id && fixed !== !!fix.wasAccepted) this.change(id, { fixed: !fixed });
+    return !dismissed && (fix ? !fix.wasAccepted : !fixRunId);
   }
 
   /** Those that no verifier has settled or is looking at. */

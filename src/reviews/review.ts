@@ -5,7 +5,7 @@ import type { SubagentResult } from '../context-engine/task.ts';
 import { shortPath } from '../files/paths.ts';
 import { countOf } from '../session/labels.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
-import type { TeamOutcome } from '../subagents/team.ts';
+import type { TeamOutcome } from '../runs/team.ts';
 import { shortfallOf } from '../teams/crew.ts';
 import type { Job } from '../teams/teams.ts';
 import { dismissalsFor } from './dismissed.ts';

@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import type { Ending } from '../agent/events.ts';
 import { formatDuration } from './labels.ts';
 
@@ -17,13 +16,6 @@ export const ORPHANED: Ending = {
 };
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
-
-/** A controller whose signal may be shared by any number of parallel calls. */
-export function wideController(): AbortController {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  return controller;
-}
 
 /** Passes on an abort from above, which may be a caller's own signal with any reason. Returns what undoes it. */
 export function abortWith(controller: AbortController, signal: AbortSignal | undefined): () => void {

@@ -15,7 +15,7 @@ export type RuleLists = Partial<Record<'allow' | 'ask' | 'deny', unknown>>;
 
 export interface Settings {
   model: string;
-  /** By the agent's name, in lower case. */
+  /** By the agent's name, folded. */
   agentModels: Map<string, string>;
   maxOutputTokens?: number;
   /** Compacts sooner than the model's own window calls for. */

@@ -4,11 +4,12 @@ import { Refusal } from '../agent/refusal.ts';
 import type { CallContext, ToolOutput } from '../agent/tool.ts';
 import { DEFAULT_AGENT } from '../context-engine/built-ins.ts';
 import type { SubagentTask } from '../context-engine/task.ts';
+import { fold } from '../files/store.ts';
 import { defineTool } from '../tools/define.ts';
 import { capped } from '../tools/output.ts';
-import { type Caller, checkVisible } from './caller.ts';
-import { outputDirOf, outputOwnerOf } from './places.ts';
-import { reportOf } from './result.ts';
+import { type Caller, checkVisible } from '../runs/caller.ts';
+import { outputDirOf, outputOwnerOf } from '../runs/places.ts';
+import { reportOf } from '../runs/result.ts';
 import type { Seat } from './slots.ts';
 import type { Supervisor } from './supervisor.ts';
 
@@ -44,9 +45,9 @@ export function taskOf({ supervisor, caller }: Delegation, brief: z.infer<typeof
   if (rest.from) checkVisible(supervisor.parts.ledger, caller, rest.from);
   if (rest.workingDirectory && caller.origin.audience?.role === 'sender')
     throw new Refusal('Leave out workingDirectory: this conversation has one folder.');
-  const allowed = caller.rights?.agents?.map((name) => name.toLowerCase());
+  const allowed = caller.rights?.agents?.map(fold);
   // Looking it up would tell which other agents there are.
-  if (subagent_type && allowed && ![...allowed, 'general-purpose'].includes(subagent_type.trim().toLowerCase()))
+  if (subagent_type && allowed && ![...allowed, 'general-purpose'].includes(fold(subagent_type.trim())))
     throw new Refusal(`You may start only these agents: ${caller.rights?.agents?.join(', ')}.`);
   // Other products call the default agent `general-purpose`, and models have learnt that name.
   const agent =

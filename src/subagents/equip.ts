@@ -18,10 +18,10 @@ import { type Transcript, tell } from '../session/transcript.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
 import { webFetch } from '../tools/web-fetch.ts';
 import { nestedAgentTool } from './agent-tool.ts';
-import { identityOf } from './outcome.ts';
-import { placeInCheckout } from './places.ts';
+import { identityOf } from '../runs/outcome.ts';
+import { placeInCheckout } from '../runs/places.ts';
 import type { Report } from './report.ts';
-import type { Run } from './run.ts';
+import type { Run } from '../runs/run.ts';
 import type { Seat } from './slots.ts';
 import type { Workplace } from './workplace.ts';
 

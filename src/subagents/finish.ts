@@ -8,11 +8,11 @@ import { statIfPresent } from '../files/store.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import { undoSetup } from '../provide/setup.ts';
 import type { Transcript } from '../session/transcript.ts';
-import type { Ledger } from './ledger.ts';
-import { workingDirectoryOf } from './places.ts';
+import type { Ledger } from '../runs/ledger.ts';
+import { workingDirectoryOf } from '../runs/places.ts';
 import { type Progress, writtenIn } from './progress.ts';
-import type { Proposals } from './proposals.ts';
-import { hasWorktree, holderOf, type Run } from './run.ts';
+import type { Proposals } from '../proposals/proposals.ts';
+import { hasWorktree, holderOf, type Run } from '../runs/run.ts';
 
 const DISK_FULL = /ENOSPC|EDQUOT|No space left on device|quota exceeded|disk is full/i;
 

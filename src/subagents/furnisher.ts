@@ -11,7 +11,7 @@ import { copyIncluded, findSetup, provideDependencies, runSetup } from '../provi
 import { credentialPaths } from '../sandbox/credentials.ts';
 import type { Choices } from '../session/choices.ts';
 import { runGuarded } from '../tools/bash.ts';
-import { environmentFor, makeWorkingDirectory } from './places.ts';
+import { environmentFor, makeWorkingDirectory } from '../runs/places.ts';
 
 export interface Furnishing {
   /** What its commands need on top of the usual environment. */

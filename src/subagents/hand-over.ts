@@ -1,8 +1,8 @@
 import { makeWhole } from '../git/lazy.ts';
 import { neverReuse } from '../git/spares.ts';
 import { isWhole, worktreeAt } from '../git/worktree.ts';
-import { makeWorkingDirectory, postInWorktree } from './places.ts';
-import { type Run, reviewable } from './run.ts';
+import { makeWorkingDirectory, postInWorktree } from '../runs/places.ts';
+import { type Run, reviewable } from '../runs/run.ts';
 import type { SupervisorParts } from './supervisor.ts';
 
 type Parts = Pick<SupervisorParts, 'platform' | 'ledger' | 'proposals' | 'furnisher'>;

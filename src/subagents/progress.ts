@@ -3,7 +3,7 @@ import { callsOf, type ToolCall } from '../agent/messages.ts';
 import { LOOKING_TOOLS } from '../context-engine/definition.ts';
 import { subjectOf } from '../session/labels.ts';
 import type { Transcript } from '../session/transcript.ts';
-import type { Ledger } from './ledger.ts';
+import type { Ledger } from '../runs/ledger.ts';
 
 export const FileInput = z.object({ file_path: z.string() });
 

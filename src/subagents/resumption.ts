@@ -1,5 +1,5 @@
 import type { InputEvent } from '../agent/events.ts';
-import { isPartlyAccepted, pendingProposal, type Run } from './run.ts';
+import { isPartlyAccepted, pendingProposal, type Run } from '../runs/run.ts';
 
 /** What an ended run is told when it goes on: what has become of its files, and then `text` or to carry on. */
 export function resumptionOf(run: Run, text?: string): InputEvent[] {

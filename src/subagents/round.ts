@@ -8,7 +8,7 @@ import { Refusal } from '../agent/refusal.ts';
 import { ORPHANED, STOPPED } from '../session/abort.ts';
 import { equip, type Round, type Stores } from './equip.ts';
 import type { Furnisher } from './furnisher.ts';
-import { environmentFor } from './places.ts';
+import { environmentFor } from '../runs/places.ts';
 import type { HostServices } from './protocol.ts';
 import { startWorker } from './worker-process.ts';
 import type { Workers } from './workers.ts';

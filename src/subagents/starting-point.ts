@@ -11,10 +11,10 @@ import { register, worktreeAt } from '../git/worktree.ts';
 import type { Rulebook } from '../guard/rulebook.ts';
 import { untilAborted } from '../session/abort.ts';
 import type { Platform } from '../session/platform.ts';
-import type { Ledger } from './ledger.ts';
-import { worktreesDirOf } from './places.ts';
-import type { Proposals } from './proposals.ts';
-import { type Placement, pendingProposal, type Run } from './run.ts';
+import type { Ledger } from '../runs/ledger.ts';
+import { worktreesDirOf } from '../runs/places.ts';
+import type { Proposals } from '../proposals/proposals.ts';
+import { type Placement, pendingProposal, type Run } from '../runs/run.ts';
 
 interface StartingPoint {
   repository: Repository;

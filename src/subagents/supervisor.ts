@@ -5,25 +5,26 @@ import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Agents } from '../context-engine/agents.ts';
 import { type ContextEngine, titleOf } from '../context-engine/index.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
-import { abortAfter, abortWith, INTERRUPTED, STOPPED, wideController } from '../session/abort.ts';
+import { abortAfter, abortWith, INTERRUPTED, STOPPED } from '../session/abort.ts';
+import { wideController } from '../agent/turns.ts';
 import type { Choices } from '../session/choices.ts';
 import type { Transcripts } from '../session/transcript.ts';
 import { WindowLease } from '../session/window.ts';
 import { checked } from '../tools/define.ts';
-import type { Accepts } from './accepts.ts';
+import type { Accepts } from '../proposals/accepts.ts';
 import { nestedAgentTool } from './agent-tool.ts';
-import { type Caller, checkRoomFor } from './caller.ts';
+import { type Caller, checkRoomFor } from '../runs/caller.ts';
 import { type Round, type Stores, specsFor } from './equip.ts';
 import { finishRound } from './finish.ts';
 import type { Furnisher } from './furnisher.ts';
-import { type Ledger, newId } from './ledger.ts';
+import { type Ledger, newId } from '../runs/ledger.ts';
 import { followProgress } from './progress.ts';
-import type { Proposals } from './proposals.ts';
+import type { Proposals } from '../proposals/proposals.ts';
 import type { Report } from './report.ts';
-import { refusedResult, resultOf } from './result.ts';
+import { refusedResult, resultOf } from '../runs/result.ts';
 import { resumptionOf } from './resumption.ts';
 import { playRound } from './round.ts';
-import { isActive, type Run } from './run.ts';
+import { isActive, type Run } from '../runs/run.ts';
 import { Seat, Slots } from './slots.ts';
 import { folderFor, pinned, StartingPoints } from './starting-point.ts';
 import type { Workers } from './workers.ts';
@@ -161,7 +162,7 @@ export class Supervisor {
     const { ledger, lease } = this.parts;
     const abandoned = (): Run[] => {
       ledger.catchUp();
-      return ledger.all().filter((run) => isActive(run) && !lease.isAlive(run.window));
+      return ledger.open().filter((run) => isActive(run) && !lease.isAlive(run.window));
     };
     if (abandoned().length > 0) {
       this.#recovery.claim();
@@ -171,7 +172,7 @@ export class Supervisor {
         this.#recovery.release();
       }
     }
-    return ledger.all().some((run) => isActive(run) && run.window !== lease.id);
+    return ledger.open().some((run) => isActive(run) && run.window !== lease.id);
   }
 
   async #endAbandoned(run: Run): Promise<void> {

@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { findRepository } from '../git/repository.ts';
 import { removeWorktree } from '../git/worktree.ts';
-import { windowOfWorktree, worktreesDirOf } from './places.ts';
+import { windowOfWorktree, worktreesDirOf } from '../runs/places.ts';
 import type { SupervisorParts } from './supervisor.ts';
 
 /** Removes the worktrees that windows which are gone kept for their own use. */

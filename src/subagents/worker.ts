@@ -4,7 +4,7 @@ import { runAgent } from '../agent/loop.ts';
 import { messageOf } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
 import { diskStore } from '../files/store.ts';
-import { wideController } from '../session/abort.ts';
+import { wideController } from '../agent/turns.ts';
 import { agentEnvironment } from '../tools/environment.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
 import type { Gate, Place } from '../tools/place.ts';

@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import type { Ending } from '../agent/events.ts';
 import { ownTurn } from '../agent/turns.ts';
 import type { Platform } from '../session/platform.ts';
-import type { Ledger } from './ledger.ts';
-import { isActive } from './run.ts';
+import type { Ledger } from '../runs/ledger.ts';
+import { isActive } from '../runs/run.ts';
 
 const MAX_HEAP_MB = 512;
 const MAX_SPARES = 8;
@@ -61,7 +61,7 @@ export class Workers {
     for (;;) {
       await ownTurn();
       if (this.#closed || this.#working > 0) return;
-      if (this.ledger.all().some(isActive)) return this.#after(QUIET_MS, () => this.#refill());
+      if (this.ledger.open().some(isActive)) return this.#after(QUIET_MS, () => this.#refill());
       if (this.#spares.size >= Math.min(this.#peak, MAX_SPARES)) break;
       const spare = this.#fork(this.#env);
       this.#spares.add(spare);

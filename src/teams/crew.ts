@@ -3,11 +3,11 @@ import type { Status } from '../agent/events.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Checks } from '../checks/checks.ts';
 import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
-import type { Caller } from '../subagents/caller.ts';
-import { patchOf } from '../subagents/patch.ts';
-import { outputDirOf } from '../subagents/places.ts';
-import { refusedResult } from '../subagents/result.ts';
-import type { Check, Run } from '../subagents/run.ts';
+import type { Caller } from '../runs/caller.ts';
+import { patchOf } from '../proposals/patch.ts';
+import { outputDirOf } from '../runs/places.ts';
+import { refusedResult } from '../runs/result.ts';
+import type { Check, Run } from '../runs/run.ts';
 import type { Extras, Supervisor } from '../subagents/supervisor.ts';
 import { capped } from '../tools/output.ts';
 

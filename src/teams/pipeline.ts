@@ -3,10 +3,10 @@ import { Budget } from '../agent/budget.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
 import { type SubagentResult, SubagentTask } from '../context-engine/task.ts';
-import type { Ledger } from '../subagents/ledger.ts';
-import { resultOf } from '../subagents/result.ts';
-import { isActive } from '../subagents/run.ts';
-import type { Team, TeamOutcome } from '../subagents/team.ts';
+import type { Ledger } from '../runs/ledger.ts';
+import { resultOf } from '../runs/result.ts';
+import { isActive } from '../runs/run.ts';
+import type { Team, TeamOutcome } from '../runs/team.ts';
 import { type Crew, quoted } from './crew.ts';
 import type { Job } from './teams.ts';
 

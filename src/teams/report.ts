@@ -1,8 +1,8 @@
 import { formatUsage, STATUS_LABELS } from '../session/labels.ts';
-import type { Ledger } from '../subagents/ledger.ts';
-import { changesOf } from '../subagents/result.ts';
-import { pendingProposal } from '../subagents/run.ts';
-import type { TeamOutcome } from '../subagents/team.ts';
+import type { Ledger } from '../runs/ledger.ts';
+import { changesOf } from '../runs/result.ts';
+import { pendingProposal } from '../runs/run.ts';
+import type { TeamOutcome } from '../runs/team.ts';
 
 /** What a model is told of a team: its output, and the proposals that it leaves. */
 export function teamReportOf(

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageRun } from '../../src/host/control.ts';
-import { isActive, pendingProposal } from '../../src/subagents/run.ts';
+import { isActive, pendingProposal } from '../../src/runs/run.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { assertAllEnd, startDoomedHost, uniqueSleep } from '../rig/processes.js';
 import { put } from '../rig/repository.js';
@@ -99,7 +99,7 @@ async function assertRecovers(rig) {
   const resumed = await Promise.all(cut.map(async ({ id }) => (await messageRun(rig.host, id, {})).done));
   for (const { status, output } of resumed) assert.equal(status, 'completed', output);
   assert.equal(await rig.api.chat('Go on with MAIN.'), 'Done.');
-  await until(() => !ledger.all().some(isActive));
+  await until(() => !ledger.open().some(isActive));
   assertNothingLost(rig);
 
   for (const { id, hasChanges, status, output } of await rig.api.listRuns()) {

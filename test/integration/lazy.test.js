@@ -8,7 +8,7 @@ import { findRepository } from '../../src/git/repository.ts';
 import { takeSnapshot } from '../../src/git/snapshot.ts';
 import { worktreeAt } from '../../src/git/worktree.ts';
 import { messageRun } from '../../src/host/control.ts';
-import { rootCaller } from '../../src/subagents/caller.ts';
+import { rootCaller } from '../../src/runs/caller.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { startDoomedHost } from '../rig/processes.js';
 import { git, makeRepository, put, scratch, scratchStorage } from '../rig/repository.js';

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { diskUseOf, listWorktrees } from '../../src/host/housekeeping.ts';
+import { diskUseOf, listWorktrees } from '../../src/host/kept-worktrees.ts';
 import { sendComments } from '../../src/host/revise.ts';
-import { commitToBranch } from '../../src/subagents/branch.ts';
-import { addComment } from '../../src/subagents/comments.ts';
-import { beginMerge, finishMerge, mergeFolderOf } from '../../src/subagents/hand-merge.ts';
-import { visitsOf } from '../../src/subagents/places.ts';
+import { commitToBranch } from '../../src/proposals/branch.ts';
+import { addComment } from '../../src/proposals/comments.ts';
+import { beginMerge, finishMerge, mergeFolderOf } from '../../src/proposals/hand-merge.ts';
+import { visitsOf } from '../../src/runs/places.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { git, makeRepository, put, scratch } from '../rig/repository.js';
 import { gate, until } from '../rig/script.js';

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { baseCandidates } from '../../src/git/history.ts';
 import { userCaller } from '../../src/host/chat.ts';
+import { clearWork, finishedWork } from '../../src/host/clearing.ts';
 import { messageRun } from '../../src/host/control.ts';
 import { askAbout, fixFinding } from '../../src/reviews/actions.ts';
 import { review } from '../../src/reviews/review.ts';
@@ -181,6 +182,12 @@ describe('a finding', () => {
     rig.model.script = () => 'Because.';
     await (await messageRun(rig.host, launch.id, { text: 'Why?' })).done;
     assert.deepEqual(rig.found(), []);
+    await until(async () => {
+      await clearWork(rig.host, await finishedWork(rig.host));
+      return rig.host.ledger.all().length === 0;
+    });
+    await rig.reload();
+    assert.deepEqual(rig.found(), []);
   });
 
   it('is refuted, leaving no proposal, or stays unsettled when there is no verdict', async () => {
@@ -212,6 +219,8 @@ describe('a finding', () => {
     assert.equal((await fixFinding(rig.host, finding.id, userCaller(rig.host)).done).hasChanges, false);
     rig.model.script = () => 'Hm.';
     await rig.start(verifyFindings(rig.host, [finding.id]));
+    await clearWork(rig.host, await finishedWork(rig.host));
+    assert.deepEqual(rig.found(), [finding]);
     assert.deepEqual(
       [finding.check.outcome, (await rig.api.listRuns()).filter(({ hasChanges }) => hasChanges).map(({ id }) => id)],
       ['confirmed', [members[0].id]],

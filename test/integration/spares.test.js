@@ -6,7 +6,7 @@ import { findRepository } from '../../src/git/repository.ts';
 import { emptyTrash } from '../../src/git/spares.ts';
 import { headOf } from '../../src/git/trees.ts';
 import { addWorktree, removeWorktree } from '../../src/git/worktree.ts';
-import { visitsOf } from '../../src/subagents/places.ts';
+import { visitsOf } from '../../src/runs/places.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { isAlive, processesOf } from '../rig/processes.js';
 import { git, makeRepository, put, scratchStorage } from '../rig/repository.js';

@@ -7,8 +7,8 @@ import { basename } from 'node:path';
 import { createApi } from '../../src/host/api.ts';
 import { createHost } from '../../src/host/host.ts';
 import { Transcript } from '../../src/session/transcript.ts';
-import { Ledger } from '../../src/subagents/ledger.ts';
-import { isActive } from '../../src/subagents/run.ts';
+import { Ledger } from '../../src/runs/ledger.ts';
+import { isActive } from '../../src/runs/run.ts';
 import { diskPlatform } from './platform.js';
 import { until } from './script.js';
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { takeSnapshot } from '../../src/git/snapshot.ts';
 import { addWorktree } from '../../src/git/worktree.ts';
-import { newId } from '../../src/subagents/ledger.ts';
+import { newId } from '../../src/runs/ledger.ts';
 import { put } from './repository.js';
 
 /** Leaves the proposal that a subagent would by writing `files`, without a model or a process. */

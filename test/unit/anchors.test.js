@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { Anchors } from '../../src/reviews/anchors.ts';
 import { Findings } from '../../src/reviews/findings.ts';
 import { locate } from '../../src/reviews/locate.ts';
-import { Ledger } from '../../src/subagents/ledger.ts';
+import { Ledger } from '../../src/runs/ledger.ts';
 import { scratch } from '../rig/repository.js';
 
 const folder = scratch();

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { parseAgent } from '../../src/context-engine/agent-files/agent.ts';
 import { Agents } from '../../src/context-engine/agents.ts';
 import { createContextEngine, mayUseMcp, Rights } from '../../src/context-engine/index.ts';
-import { userRights } from '../../src/subagents/rights.ts';
+import { userRights } from '../../src/runs/rights.ts';
 
 const NAMES = { query: 'mcp__db__query', drop: 'mcp__db__drop', other: 'mcp__db2__query' };
 const ALL = 'query drop other';

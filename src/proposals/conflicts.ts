@@ -3,9 +3,9 @@ import { planner, readSides, type Sides } from '../changes/accept.ts';
 import { CONFLICT, mergeFile } from '../changes/merge.ts';
 import type { FileState, FileStore } from '../files/store.ts';
 import { Listeners } from '../session/listeners.ts';
-import type { Ledger } from './ledger.ts';
+import type { Ledger } from '../runs/ledger.ts';
 import { areRelated } from './lineage.ts';
-import { type Run, reviewable } from './run.ts';
+import { type Run, reviewable } from '../runs/run.ts';
 
 export interface Clash {
   /** As the proposal names it. */
@@ -53,7 +53,7 @@ export class Conflicts {
       for (const path of this.#watched.get(run)?.files.keys() ?? []) stale.add(path);
       if (this.#watched.delete(run)) this.listeners.notify(run.id);
     };
-    const pending = this.ledger.all().filter(reviewable);
+    const pending = this.ledger.open().filter(reviewable);
     for (const run of this.#watched.keys()) if (!reviewable(run)) drop(run);
     for (const run of pending) {
       const { placement, proposal } = run;

@@ -6,7 +6,7 @@ import { checkOnBranch, forget, type Proposal, propose, retire, unlock, workOf }
 import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import type { ChangedFile } from '../git/trees.ts';
-import type { Ledger } from './ledger.ts';
+import type { Ledger } from '../runs/ledger.ts';
 import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
 import type { Receipts } from './receipts.ts';
 import {
@@ -18,7 +18,7 @@ import {
   type Placement,
   pendingProposal,
   type Run,
-} from './run.ts';
+} from '../runs/run.ts';
 
 const KEEP_SETTLED_MS = 30 * 24 * 3600_000;
 

@@ -6,11 +6,11 @@ import { statIfPresent } from '../files/store.ts';
 import { emptyTrash } from '../git/spares.ts';
 import { removeWorktree } from '../git/worktree.ts';
 import { WindowLease } from '../session/window.ts';
-import { Ledger } from '../subagents/ledger.ts';
-import { visitsOf, worktreesDirOf } from '../subagents/places.ts';
-import { Proposals } from '../subagents/proposals.ts';
-import { Receipts } from '../subagents/receipts.ts';
-import { isActive, type Placement, type Run } from '../subagents/run.ts';
+import { Ledger } from '../runs/ledger.ts';
+import { visitsOf, worktreesDirOf } from '../runs/places.ts';
+import { Proposals } from '../proposals/proposals.ts';
+import { Receipts } from '../proposals/receipts.ts';
+import { isActive, type Placement, type Run } from '../runs/run.ts';
 import { sweepWorktrees } from '../subagents/sweep.ts';
 import type { Host } from './host.ts';
 

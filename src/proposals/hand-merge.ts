@@ -9,9 +9,10 @@ import { decodeFile, encodeExactly, isBinary, mainEol, readText } from '../files
 import type { ChangedFile } from '../git/trees.ts';
 import { keepEols } from '../tools/replace.ts';
 import { digest } from '../tools/text-file.ts';
-import { runDirOf } from './places.ts';
-import { chosenFiles } from './proposals.ts';
-import type { SupervisorParts } from './supervisor.ts';
+import { runDirOf } from '../runs/places.ts';
+import type { Accepts } from './accepts.ts';
+import type { Platform } from '../session/platform.ts';
+import { chosenFiles, type Proposals } from './proposals.ts';
 
 // A merge by hand is made in copies, so the user's file changes only when it is accepted, and as any accept does.
 
@@ -24,6 +25,12 @@ const Start = z.object({
   /** The kind that the result takes. */
   mergedKind: z.enum(['file', 'executable']),
 });
+
+interface Parts {
+  platform: Platform;
+  proposals: Proposals;
+  accepts: Accepts;
+}
 
 export type MergeFiles = Record<'base' | 'yours' | 'proposal' | 'result', string>;
 
@@ -41,7 +48,7 @@ async function startOf(folder: string): Promise<z.infer<typeof Start>> {
 }
 
 /** Writes the four texts of a merge editor. A result that was begun on the same texts is kept. */
-export function beginMerge({ proposals, platform }: SupervisorParts, id: string, path: string): Promise<MergeFiles> {
+export function beginMerge({ proposals, platform }: Parts, id: string, path: string): Promise<MergeFiles> {
   return proposals.withPending(id, async (found) => {
     const { repository } = found.placement;
     const [file] = chosenFiles(found, [path]) as [ChangedFile];
@@ -82,7 +89,7 @@ export function beginMerge({ proposals, platform }: SupervisorParts, id: string,
 }
 
 /** Accepts the saved result of the merge in `folder`. */
-export async function finishMerge({ accepts }: SupervisorParts, folder: string): Promise<Accepted & { id: string }> {
+export async function finishMerge({ accepts }: Parts, folder: string): Promise<Accepted & { id: string }> {
   const { id, path, proposedOid, encoding, kind, mergedKind } = await startOf(folder);
   const mine = await readFile(join(folder, 'start.bin'));
   const result = await decodeFile(await readFile(join(folder, 'result', basename(path))), 'utf8');

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
-import { diskUseOf, type KeptWorktree, listWorktrees } from '../host/housekeeping.ts';
+import { diskUseOf, type KeptWorktree, listWorktrees } from '../host/kept-worktrees.ts';
 import { plain } from './platform.ts';
 
 type Item = vscode.QuickPickItem & { worktree: KeptWorktree; bytes: number };

@@ -5,7 +5,7 @@ import type { Charge } from '../agent/events.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { Journal } from '../session/journal.ts';
 import { Listeners } from '../session/listeners.ts';
-import { applyRunEvent, type Run, RunEvent } from './run.ts';
+import { applyRunEvent, isActive, pendingProposal, type Run, RunEvent } from './run.ts';
 import { applyTeamEvent, type Team, TeamEvent } from './team.ts';
 
 /** Short enough for a branch name and a model to repeat, and long enough that years of runs share none. */
@@ -28,6 +28,7 @@ export class Ledger {
   /** Told the id of each run or team that changes. */
   readonly listeners = new Listeners<string>();
   readonly #runs = new Map<string, Run>();
+  readonly #open = new Set<Run>();
   readonly #teams = new Map<string, Team>();
   readonly #children = new Map<string | undefined, Set<string>>();
   readonly #byConversation = new Map<string | undefined, Set<string>>();
@@ -75,6 +76,11 @@ export class Ledger {
 
   all(): Run[] {
     return [...this.#runs.values()];
+  }
+
+  /** Those that are working or have a proposal pending, which stay few however long the history. */
+  open(): Run[] {
+    return [...this.#open];
   }
 
   teams(): Team[] {
@@ -139,6 +145,7 @@ export class Ledger {
     for (const id of ids) {
       const entry = this.findEntry(id);
       if (entry) this.#cleared.set(id, entry);
+      if (entry && !isTeam(entry)) this.#open.delete(entry);
       this.#runs.delete(id);
       this.#teams.delete(id);
     }
@@ -155,6 +162,9 @@ export class Ledger {
     if (event.type === 'cleared') return void this.#clear(event.ids);
     if (event.type === 'team_started' || event.type === 'team_ended') applyTeamEvent(this.#teams, event);
     else applyRunEvent(this.#runs, event);
+    const run = this.find(event.id);
+    if (run && (isActive(run) || pendingProposal(run))) this.#open.add(run);
+    else if (run) this.#open.delete(run);
     if (event.type === 'queued' || event.type === 'team_started') {
       const parentId = this.findEntry(event.id)?.origin.parentId;
       const { conversationId } = event.origin;

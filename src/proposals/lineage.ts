@@ -4,8 +4,8 @@ import { sameState } from '../files/store.ts';
 import { blobsAt, sameBlob } from '../git/blobs.ts';
 import type { Repository } from '../git/repository.ts';
 import { type Blob, type ChangedFile, commitEntries, diffTrees } from '../git/trees.ts';
-import type { Ledger } from './ledger.ts';
-import { type Placement, pendingProposal, type Run, reviewable } from './run.ts';
+import type { Ledger } from '../runs/ledger.ts';
+import { type Placement, pendingProposal, type Run, reviewable } from '../runs/run.ts';
 
 // A run that starts `from` another proposes the changes of both, so accepting either one bears on the other.
 
@@ -88,7 +88,7 @@ function grewFrom(ledger: Ledger, later: Run, run: Run): boolean {
 
 /** The runs with a proposal to review that started from this one, directly or not. */
 export function grownFrom(ledger: Ledger, run: Run): Run[] {
-  return ledger.all().filter((later) => reviewable(later) && grewFrom(ledger, later, run));
+  return ledger.open().filter((later) => reviewable(later) && grewFrom(ledger, later, run));
 }
 
 /** The earlier runs whose pending proposals are wholly inside this one's. */
