@@ -4,7 +4,8 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 const SLICE_MS = 4;
 
 let last: Promise<void> = Promise.resolve();
-let sliceEnd = 0;
+/** Absent until a long loop has been met in this turn of the event loop, so that a short one never waits. */
+let sliceEnd: number | undefined;
 
 /** Resolves in a turn of the event loop that no other caller shares, so that blocks of a few milliseconds do not add up. */
 export function ownTurn(): Promise<void> {
@@ -14,9 +15,14 @@ export function ownTurn(): Promise<void> {
 
 /** For each pass of a long loop: lets the host's other work run, once every few milliseconds. */
 export async function giveWay(): Promise<void> {
-  if (performance.now() < sliceEnd) return;
-  await nextTick();
+  if (sliceEnd !== undefined) {
+    if (performance.now() < sliceEnd) return;
+    await nextTick();
+  }
   sliceEnd = performance.now() + SLICE_MS;
+  setImmediate(() => {
+    sliceEnd = undefined;
+  });
 }
 
 /** A controller whose signal may be shared by any number of parallel calls. */

@@ -1,6 +1,5 @@
-import { setMaxListeners } from 'node:events';
-import { keyedQueue } from '../agent/turns.ts';
-import { type Adapter, type Incoming, ignore, nonceOf } from './adapter.ts';
+import { keyedQueue, queue, wideController } from '../agent/turns.ts';
+import { type Adapter, type Incoming, nonceOf } from './adapter.ts';
 import { call } from './calls.ts';
 import { type Button, type Channel, type ChannelState, type MessageHandler, PermanentFailure } from './index.ts';
 import { readMarkdown, type Span, writeMarkdown } from './markdown.ts';
@@ -22,33 +21,23 @@ function checked(buttons: Button[]): Button[] {
   return buttons.map(({ label, command }) => ({ label: shorten(label, BUTTONS.labelChars), command }));
 }
 
-function newLifetime(): AbortController {
-  const controller = new AbortController();
-  // Every call in flight listens to it.
-  setMaxListeners(0, controller.signal);
-  return controller;
-}
-
 export function channelOf(adapter: Adapter): Required<Channel> {
   const listeners: ((state: ChannelState) => void)[] = [];
   const showProgress = progressLines(adapter);
   const inOrder = keyedQueue();
   let handler: MessageHandler = () => Promise.reject(new Error('Nothing is taking messages.'));
-  let storing = Promise.resolve();
-  let lifetime = newLifetime();
+  const oneByOne = queue();
+  let lifetime = wideController();
   let connection: { opened: Promise<void>; ended: Promise<void> } | undefined;
 
   const partsOf = (content: string): Span[][] => splitSpans(readMarkdown(content), adapter.capacity);
 
   function open(signal: AbortSignal): NonNullable<typeof connection> {
-    const deliver = (message: Incoming): Promise<void> => {
-      const stored = storing.then(() => {
+    const deliver = (message: Incoming): Promise<void> =>
+      oneByOne(async () => {
         signal.throwIfAborted();
         return handler({ channel: adapter.name, ...message });
       });
-      storing = stored.catch(ignore);
-      return stored;
-    };
     let ended = Promise.resolve();
     const opened = new Promise<void>((resolve, reject) => {
       const report = (state: ChannelState): void => {
@@ -77,7 +66,7 @@ export function channelOf(adapter: Adapter): Required<Channel> {
       const ended = connection?.ended;
       connection = undefined;
       lifetime.abort(new Error('The channel was disconnected.'));
-      lifetime = newLifetime();
+      lifetime = wideController();
       await ended;
     },
     split(content) {

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import { queue } from '../agent/turns.ts';
+import { type Pending, pendingOf } from '../proposals/proposals.ts';
+import { isTeam, newId } from '../runs/ledger.ts';
+import { runDirOf } from '../runs/places.ts';
+import { type Check, isActive, type Run, reviewable } from '../runs/run.ts';
 import { abortWith, STOPPED, untilAborted } from '../session/abort.ts';
 import { Listeners } from '../session/listeners.ts';
 import { workspaceFolderOf } from '../session/platform.ts';
-import { isTeam, newId } from '../runs/ledger.ts';
-import { runDirOf } from '../runs/places.ts';
-import { type Pending, pendingOf } from '../proposals/proposals.ts';
-import { type Check, isActive, type Run, reviewable } from '../runs/run.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 import { CheckCommands } from './command.ts';
 import { Freshness } from './freshness.ts';

@@ -2,10 +2,10 @@ import { queue } from '../agent/turns.ts';
 import { isInside, shortPath } from '../files/paths.ts';
 import { ignoredAmong } from '../git/snapshot.ts';
 import type { Rulebook } from '../guard/rulebook.ts';
-import { Listeners } from '../session/listeners.ts';
-import type { Ledger } from '../runs/ledger.ts';
 import { type Proposals, pendingOf } from '../proposals/proposals.ts';
+import type { Ledger } from '../runs/ledger.ts';
 import { type Check, hasWorktree, type Run, reviewable } from '../runs/run.ts';
+import { Listeners } from '../session/listeners.ts';
 import { mergedState } from './merged.ts';
 
 interface Scope {

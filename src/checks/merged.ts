@@ -2,8 +2,8 @@ import { Refusal } from '../agent/refusal.ts';
 import { mergeOnto } from '../changes/onto.ts';
 import { git } from '../git/run.ts';
 import { commitEntries } from '../git/trees.ts';
-import { firstFew } from '../session/labels.ts';
 import type { Pending } from '../proposals/proposals.ts';
+import { firstFew } from '../session/labels.ts';
 
 /** What the user would have after accepting `chosen`, as a commit on top of the snapshot of what they have now. */
 export async function mergedState(snapshot: string, chosen: Pending[]): Promise<{ commit: string; tree: string }> {

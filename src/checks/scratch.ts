@@ -5,10 +5,10 @@ import type { Repository } from '../git/repository.ts';
 import { addWorktree, removeWorktree, worktreeAt } from '../git/worktree.ts';
 import { guardFor } from '../guard/index.ts';
 import { remakeAround } from '../provide/index.ts';
-import { workspaceFolderOf } from '../session/platform.ts';
-import { withoutSecrets } from '../session/secrets.ts';
 import { environmentFor, makeWorkingDirectory, postInWorktree, windowWorktreeOf } from '../runs/places.ts';
 import type { Run } from '../runs/run.ts';
+import { workspaceFolderOf } from '../session/platform.ts';
+import { withoutSecrets } from '../session/secrets.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 import { runGuarded } from '../tools/bash.ts';
 

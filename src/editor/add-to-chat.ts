@@ -3,8 +3,8 @@ import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { isInside, realPath, shortPath } from '../files/paths.ts';
 import type { Host } from '../host/host.ts';
+import { mentionOfPath } from '../host/mentions.ts';
 import { addToChat } from './chat-view.ts';
-import { mentionOfPath } from './mention.ts';
 
 /** The explorer passes its whole selection too. A tab passes its group, and means the whole file. */
 export async function addFilesToChat(host: Host, args: unknown[]): Promise<void> {

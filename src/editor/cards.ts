@@ -2,7 +2,6 @@ import { t } from '../agent/l10n.ts';
 import type { CheckState } from '../checks/checks.ts';
 import type { Host } from '../host/host.ts';
 import { runsByItself } from '../permissions/self-running.ts';
-import { local } from '../session/labels.ts';
 import type { Clash } from '../proposals/conflicts.ts';
 import { type Entry, isTeam, type Ledger } from '../runs/ledger.ts';
 import {
@@ -14,8 +13,9 @@ import {
   reviewable,
   wasInterrupted,
 } from '../runs/run.ts';
-import { NOT_A_REPOSITORY } from '../subagents/starting-point.ts';
 import type { Team, TeamKind } from '../runs/team.ts';
+import { local } from '../session/labels.ts';
+import { NOT_A_REPOSITORY } from '../subagents/starting-point.ts';
 import { canRetry } from '../teams/pipeline.ts';
 import type { Card, CardAction } from '../webview/protocol.ts';
 

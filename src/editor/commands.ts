@@ -9,11 +9,11 @@ import { messageRun, stopWork } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
 import { redoOnLatest } from '../host/redo.ts';
 import { sendBackFailure, sendComments } from '../host/revise.ts';
-import { withoutSecrets } from '../session/secrets.ts';
 import { rootCaller } from '../runs/caller.ts';
 import { type Entry, isTeam } from '../runs/ledger.ts';
 import { isActive, isRestorable, isUndoable, type Run, reviewable, wasInterrupted } from '../runs/run.ts';
 import type { Team } from '../runs/team.ts';
+import { withoutSecrets } from '../session/secrets.ts';
 import { canRetry, retryPipeline } from '../teams/pipeline.ts';
 import { addFilesToChat, addTerminalSelectionToChat } from './add-to-chat.ts';
 import { newAgent } from './agent-files.ts';
@@ -24,10 +24,10 @@ import { compareAttempts, openChanges } from './diffs.ts';
 import { findingCommands } from './finding-commands.ts';
 import type { FindingThreads } from './finding-threads.ts';
 import { pickChat } from './history-picker.ts';
-import { manageWorktrees } from './manage-worktrees.ts';
 import type { HunkBars } from './hunk-bars.ts';
 import type { ApiKey } from './key.ts';
 import type { LineComments } from './line-comments.ts';
+import { manageWorktrees } from './manage-worktrees.ts';
 import { showMcpServers } from './mcp-commands.ts';
 import type { MemoryView } from './memory-view.ts';
 import { openMergeEditor } from './merge-editor.ts';
@@ -37,7 +37,7 @@ import { plain } from './platform.ts';
 import { ProposalCommands } from './proposal-commands.ts';
 import { fixDiagnostics } from './quick-fix.ts';
 import { branchScope, defaultReviewer, pickReviewers, scopeOf, startReview } from './review-commands.ts';
-import { addBudget, askAndCommit, askAndMessage, initAndRetry } from './run-commands.ts';
+import { addBudget, askAndCommit, askAndMessage, clearRuns, initAndRetry } from './run-commands.ts';
 import { type Target, targetOf } from './target.ts';
 import type { TranscriptPanels } from './transcripts.ts';
 import type { TryOuts } from './try-out.ts';
@@ -132,6 +132,7 @@ export function registerCommands(parts: CommandParts): vscode.Disposable {
     ),
     setCheckCommand: () => setCheckCommand(host),
 
+    clearRuns: () => clearRuns(host),
     openTranscript: onRun(Boolean, ({ id }) => panels.showRun(id)),
     stopRun: on(isActive, ({ id }) => stopWork(host, id)),
     steer: onRun(isActive, ({ id }) => askAndMessage(host, id)),

@@ -1,8 +1,5 @@
 import { basename, sep } from 'node:path';
-import { setImmediate as breathe } from 'node:timers/promises';
-
-/** How many paths are looked at before the host is given a turn. */
-const SLICE = 2000;
+import { giveWay } from '../agent/turns.ts';
 
 export interface Listed {
   /** As a mention writes it. A folder's ends in a slash. */
@@ -19,8 +16,8 @@ export async function listingOf(root: string, files: string[], isOneOfSeveral: b
   const listed = new Map<string, Listed>();
   const prefix = isOneOfSeveral ? `${basename(root)}/` : '';
   const inside = root.endsWith(sep) ? root.length : root.length + 1;
-  for (const [at, file] of files.entries()) {
-    if (at % SLICE === 0) await breathe();
+  for (const file of files) {
+    await giveWay();
     const whole = prefix + file.slice(inside).replaceAll(sep, '/');
     for (let path = whole; path && !listed.has(path); ) {
       const nameAt = path.lastIndexOf('/', path.length - 2) + 1;
@@ -60,8 +57,8 @@ function rankOf({ lower, nameAt }: Listed, query: string): number | undefined {
 export async function searchListing(listing: Listed[], typed: string, limit: number): Promise<Listed[]> {
   const query = typed.toLowerCase().replaceAll('\\', '/').replace(/^\.\//, '');
   const best: { entry: Listed; rank: number }[] = [];
-  for (const [at, entry] of listing.entries()) {
-    if (at % SLICE === 0) await breathe();
+  for (const entry of listing) {
+    await giveWay();
     const rank = rankOf(entry, query);
     if (rank === undefined || rank >= (best[limit - 1]?.rank ?? Infinity)) continue;
     best.splice(best.findLastIndex((other) => other.rank <= rank) + 1, 0, { entry, rank });

@@ -2,8 +2,8 @@ import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import type { Host } from '../host/host.ts';
 import type { Finding } from '../reviews/findings.ts';
-import { local } from '../session/labels.ts';
 import { isActive, type Run, reviewable } from '../runs/run.ts';
+import { local } from '../session/labels.ts';
 
 const outcomeLabel = ({ outcome }: NonNullable<Finding['check']>): string =>
   ({ confirmed: t('Confirmed'), refuted: t('Refuted'), unclear: t('Not settled') })[outcome];

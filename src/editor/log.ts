@@ -1,10 +1,10 @@
 import * as vscode from 'vscode';
 import { callsOf } from '../agent/messages.ts';
 import type { Host } from '../host/host.ts';
-import { withoutSecrets } from '../session/secrets.ts';
-import type { AnyEvent } from '../session/transcript.ts';
 import { type Entry, isTeam } from '../runs/ledger.ts';
 import { isActive } from '../runs/run.ts';
+import { withoutSecrets } from '../session/secrets.ts';
+import type { AnyEvent } from '../session/transcript.ts';
 
 type Line = [level: 'info' | 'warn' | 'error', text: string];
 

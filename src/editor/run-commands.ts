@@ -1,12 +1,14 @@
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { initRepository } from '../git/repository.ts';
+import { clearWork, finishedWork } from '../host/clearing.ts';
 import { messageRun } from '../host/control.ts';
 import type { Host } from '../host/host.ts';
-import { local } from '../session/labels.ts';
 import { commitToBranch } from '../proposals/branch.ts';
 import { pendingOf } from '../proposals/proposals.ts';
+import { isTeam } from '../runs/ledger.ts';
 import { isActive } from '../runs/run.ts';
+import { local } from '../session/labels.ts';
 import { plain } from './platform.ts';
 
 export async function askAndMessage(host: Host, id: string): Promise<void> {
@@ -51,6 +53,19 @@ export async function askAndCommit({ proposals, ledger }: Host, id: string): Pro
   void vscode.window
     .showInformationMessage(plain(t('Committed to {0}.', name.trim())), t('Discard the Proposal'))
     .then((choice) => choice && vscode.commands.executeCommand('offshoot.discard', id));
+}
+
+export async function clearRuns(host: Host): Promise<void> {
+  const offered = new Set(await finishedWork(host));
+  const count = [...offered].filter((entry) => !isTeam(entry)).length;
+  if (offered.size === 0) return void vscode.window.showInformationMessage(t('There are no finished runs to clear.'));
+  const message = count === 1 ? t('Clear 1 finished run for good?') : t('Clear {0} finished runs for good?', count);
+  const detail = t(
+    'Their transcripts, logs and left-out files are deleted, and their changes can no longer be undone or restored. Your files, chats and notes stay, as do runs with a proposal or a finding still open.',
+  );
+  if (!(await vscode.window.showWarningMessage(message, { modal: true, detail }, t('Clear')))) return;
+  // Work goes on behind a dialog.
+  await clearWork(host, await finishedWork(host, (entry) => offered.has(entry)));
 }
 
 /** Makes the folder a repository, and runs the task that needed one. */

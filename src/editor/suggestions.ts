@@ -2,13 +2,13 @@ import { t } from '../agent/l10n.ts';
 import { messageOf } from '../agent/refusal.ts';
 import { guardFor } from '../guard/index.ts';
 import type { Host } from '../host/host.ts';
+import { mentionOf, mentionOfPath } from '../host/mentions.ts';
 import { placeInCheckout, postInCheckout } from '../runs/places.ts';
 import { ripgrep } from '../tools/ripgrep.ts';
 import type { Suggestion } from '../webview/protocol.ts';
 import { pathOf } from './documents.ts';
 import { type Listed, listingOf, searchListing } from './file-search.ts';
 import { lastEditor } from './last-editor.ts';
-import { mentionOf, mentionOfPath } from './mention.ts';
 
 const MAX_PATHS = 30;
 const MAX_AGENTS = 5;

@@ -4,10 +4,10 @@ import { t } from '../agent/l10n.ts';
 import { isInside } from '../files/paths.ts';
 import { guardFor } from '../guard/index.ts';
 import type { Host } from '../host/host.ts';
-import type { WindowLease } from '../session/window.ts';
-import { postInWorktree, visitsOf } from '../runs/places.ts';
 import { pendingOf } from '../proposals/proposals.ts';
+import { postInWorktree, visitsOf } from '../runs/places.ts';
 import { reviewable } from '../runs/run.ts';
+import type { WindowLease } from '../session/window.ts';
 import { plain } from './platform.ts';
 
 const SETTLE_MS = 500;

@@ -2,10 +2,8 @@ import { randomBytes } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { setImmediate as nextTick } from 'node:timers/promises';
 import { codeOf, Refusal } from '../agent/refusal.ts';
-
-const SLICE_MS = 10;
+import { giveWay } from '../agent/turns.ts';
 
 /** A file's content. For a link, the bytes are its target. */
 export interface FileState {
@@ -85,10 +83,10 @@ export function writeToDisk(changes: FileChange[]): boolean {
 /** The same, but a large write lets the process get on with other things now and then. */
 export async function writeInSlices(changes: FileChange[]): Promise<boolean> {
   const steps = writing(changes);
-  for (let restedAt = performance.now(); ; ) {
+  for (;;) {
     const step = steps.next();
     if (step.done) return step.value;
-    if (performance.now() - restedAt > SLICE_MS) restedAt = await nextTick().then(() => performance.now());
+    await giveWay();
   }
 }
 

@@ -1,10 +1,10 @@
 import type { Host } from '../host/host.ts';
-import type { Approval } from '../session/approvals.ts';
-import type { Address } from '../session/audience.ts';
-import { STATUS_LABELS } from '../session/labels.ts';
 import { type Entry, isTeam } from '../runs/ledger.ts';
 import { addresseeOf } from '../runs/origin.ts';
 import { isActive, reviewable } from '../runs/run.ts';
+import type { Approval } from '../session/approvals.ts';
+import type { Address } from '../session/audience.ts';
+import { STATUS_LABELS } from '../session/labels.ts';
 import type { Books, Item } from './books.ts';
 import { directAddressOf } from './identity.ts';
 import { digestOf, type People } from './people.ts';

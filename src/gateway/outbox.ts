@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../agent/refusal.ts';
-import type { Channel, PermanentFailure } from '../channels/index.ts';
 import { wideController } from '../agent/turns.ts';
+import type { Channel, PermanentFailure } from '../channels/index.ts';
 import type { Books, Outgoing } from './books.ts';
 
 const FIRST_WAIT_MS = 500;

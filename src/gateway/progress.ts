@@ -1,9 +1,9 @@
 import { callsOf } from '../agent/messages.ts';
 import type { Host } from '../host/host.ts';
-import type { Conversation } from '../session/conversation.ts';
-import { subjectOf } from '../session/labels.ts';
 import { isTeam } from '../runs/ledger.ts';
 import { isActive } from '../runs/run.ts';
+import type { Conversation } from '../session/conversation.ts';
+import { subjectOf } from '../session/labels.ts';
 
 /** A quick answer needs no progress. */
 const QUIET_MS = 2000;

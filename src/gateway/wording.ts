@@ -2,9 +2,9 @@ import type { Action } from '../agent/tool.ts';
 import type { Button } from '../channels/index.ts';
 import type { Host } from '../host/host.ts';
 import { runsByItself } from '../permissions/self-running.ts';
+import type { Run } from '../runs/run.ts';
 import type { Approval } from '../session/approvals.ts';
 import { CHECK_LABELS, countOf, firstFew, wishOf } from '../session/labels.ts';
-import type { Run } from '../runs/run.ts';
 
 /** Markdown for a chat. */
 export interface Reply {

@@ -3,8 +3,8 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmdirSync,
 import { copyFile, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { setImmediate as pause } from 'node:timers/promises';
 import * as z from 'zod';
+import { giveWay } from '../agent/turns.ts';
 import { statIfPresent } from '../files/store.ts';
 import type { Repository } from './repository.ts';
 import { git, gitFields } from './run.ts';
@@ -20,7 +20,6 @@ const IDLE_MS = 10 * 60_000;
 const QUIET_MS = 1000;
 /** About 400 files. Fewer are written anew as fast as they are reset. */
 const MIN_INDEX_BYTES = 2 ** 15;
-const FILES_BETWEEN_PAUSES = 250;
 
 const FILTERED = '-filtered';
 const RECORD = 'offshoot-clean';
@@ -163,8 +162,8 @@ async function scrub(folder: string, isChanged: boolean, since: { at: number; wa
     mkdirSync(folder);
   }
   let bytes = 0;
-  for (const [count, name] of readdirSync(from).entries()) {
-    if (count % FILES_BETWEEN_PAUSES === 0) await pause();
+  for (const name of readdirSync(from)) {
+    await giveWay();
     const stats = lstatSync(`${from}/${name}`);
     if (stats.isDirectory()) {
       if (isChanged && stats.birthtimeMs >= at) continue;

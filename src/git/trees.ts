@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { setImmediate as pause } from 'node:timers/promises';
 import * as z from 'zod';
+import { giveWay } from '../agent/turns.ts';
 import { type FileState, readFromDisk } from '../files/store.ts';
 import { type Checkout, git, gitFields, nulTerminated, runGit } from './run.ts';
 import { withScratch } from './scratch.ts';
@@ -26,7 +26,6 @@ export interface Entry {
   blob?: Blob;
 }
 
-const FILES_BETWEEN_PAUSES = 200;
 const COMPARE = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules'];
 
 export async function diffTrees(checkout: Checkout, from: string, to: string): Promise<ChangedFile[]> {
@@ -144,8 +143,8 @@ export async function readEntries(
       // Git makes only the folders that a forward slash follows, on Windows too.
       const args = ['checkout-index', '--all', '--force', `--prefix=${files}/`];
       await git(home.checkout, args, { indexFile, objects: home.objects, signal });
-      for (const [count, { at, path }] of wanted.entries()) {
-        if (count % FILES_BETWEEN_PAUSES === 0) await pause();
+      for (const { at, path } of wanted) {
+        await giveWay();
         states[at] = readFromDisk(join(files, path), maxBytes);
       }
     });

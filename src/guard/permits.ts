@@ -1,7 +1,7 @@
 import { join, relative, resolve, sep } from 'node:path';
-import { setImmediate as nextTick } from 'node:timers/promises';
 import { t } from '../agent/l10n.ts';
 import type { Action, Verdict } from '../agent/tool.ts';
+import { giveWay } from '../agent/turns.ts';
 import { isInside } from '../files/paths.ts';
 import { normalHost } from '../permissions/names.ts';
 import { joinRules } from '../permissions/rules.ts';
@@ -10,8 +10,6 @@ import type { Question } from '../session/approvals.ts';
 import { english } from '../session/labels.ts';
 import { type Case, decide } from './decide.ts';
 import type { GuardParts, Post } from './post.ts';
-
-const PATHS_PER_TICK = 1000;
 
 interface Asking extends Pick<Case, 'call' | 'asked'> {
   note?: string;
@@ -76,8 +74,8 @@ export class Permits {
     for (const root of site.roots) {
       const guard = await this.parts.rulebook.guardIn(this.#original(root), root);
       const prefix = join(root, sep);
-      for (const [at, path] of paths.entries()) {
-        if (at % PATHS_PER_TICK === PATHS_PER_TICK - 1) await nextTick();
+      for (const path of paths) {
+        await giveWay();
         const verdict = path.startsWith(prefix) && guard(path);
         if (verdict === 'deny' || (verdict === 'ask' && use === 'read' && !this.#hasRead(path))) withheld.push(path);
       }

@@ -6,9 +6,9 @@ import { messageOf, Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
 import type { Skill } from '../context-engine/skills/index.ts';
 import { MAX_MESSAGE_CHARS } from '../context-engine/task.ts';
-import type { TurnResult } from '../session/conversation.ts';
 import { type Caller, rootCaller } from '../runs/caller.ts';
-import { parseSlash, teamCommands } from '../teams/slash.ts';
+import type { TurnResult } from '../session/conversation.ts';
+import { parseSlash, splitSlash, teamCommands } from '../teams/slash.ts';
 import { checked } from '../tools/define.ts';
 import type { Host } from './host.ts';
 import { attachmentsFor } from './mentions.ts';
@@ -84,7 +84,7 @@ export async function submit(host: Host, draft: Draft): Promise<TurnResult | und
   const { mainAgent, chats } = host;
   chats.leaveIfDeleted();
   const conversation = chats.current;
-  const [, command = '', rest = ''] = /^\s*\/(\S+)\s*(.*)$/s.exec(text) ?? [];
+  const { name: command, rest } = splitSlash(text);
   const job = parseSlash(text, host.agents);
   const isBare = !!job || command === 'compact' || (!rest && (command === 'new' || command === 'plan'));
   if (isBare && attachments.length + images.length > 0)

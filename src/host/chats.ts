@@ -3,11 +3,11 @@ import * as z from 'zod';
 import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
 import { titleOf } from '../context-engine/index.ts';
+import { newId } from '../runs/ledger.ts';
 import { Conversation } from '../session/conversation.ts';
 import { Journal } from '../session/journal.ts';
 import { Listeners } from '../session/listeners.ts';
 import { WeakCache } from '../session/weak-cache.ts';
-import { newId } from '../runs/ledger.ts';
 import type { SupervisorParts } from '../subagents/supervisor.ts';
 
 const Shown = z.object({

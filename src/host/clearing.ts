@@ -1,26 +1,24 @@
 import { rm } from 'node:fs/promises';
 import { leftOutDirOf } from '../changes/left-out.ts';
 import { statIfPresent } from '../files/store.ts';
-import { type Entry, isTeam } from '../runs/ledger.ts';
 import { earlierThan } from '../proposals/lineage.ts';
+import { type Entry, isTeam } from '../runs/ledger.ts';
 import { addresseeOf } from '../runs/origin.ts';
 import { outputDirOf } from '../runs/places.ts';
 import { isActive, pendingProposal, type Run } from '../runs/run.ts';
 import type { Host } from './host.ts';
 import { mailFor } from './mail.ts';
 
-/** The runs and teams that nothing has needed since `before`. What was started together goes together, or not at all. */
-export async function finishedWork(host: Host, before = Infinity): Promise<Entry[]> {
+/** The runs and teams that nothing needs any more. What was started together goes together, or not at all. */
+export async function finishedWork(host: Host, isChosen: (entry: Entry) => boolean = () => true): Promise<Entry[]> {
   const { ledger } = host;
-  const isOld = (entry: Entry): boolean =>
-    Math.max(entry.endedAt ?? 0, (!isTeam(entry) && entry.settledAt) || 0) < before;
-  const unheard = await unheardAmong(host, [...ledger.all(), ...ledger.teams()].filter(isOld));
+  const unheard = await unheardAmong(host, [...ledger.all(), ...ledger.teams()].filter(isChosen));
   ledger.catchUp();
   const needed = new Set([...unheard, ...neededIn(host)]);
   return ledger
     .childrenOf(undefined)
     .map(({ id }) => ledger.treeOf(id))
-    .filter((tree) => tree.every((entry) => isOld(entry) && !isActive(entry) && !needed.has(entry.id)))
+    .filter((tree) => tree.every((entry) => isChosen(entry) && !isActive(entry) && !needed.has(entry.id)))
     .flat();
 }
 

@@ -1,10 +1,10 @@
 import { readFile, rm } from 'node:fs/promises';
 import { TranscriptEvent } from '../agent/events.ts';
 import { textOf } from '../agent/messages.ts';
-import { parseJson } from '../session/journal.ts';
-import { subjectOf } from '../session/labels.ts';
 import { outputDirOf } from '../runs/places.ts';
 import { isActive } from '../runs/run.ts';
+import { parseJson } from '../session/journal.ts';
+import { subjectOf } from '../session/labels.ts';
 import type { ChatEntry } from './chats.ts';
 import { stopWork } from './control.ts';
 import type { Host } from './host.ts';

@@ -5,12 +5,12 @@ import { isInside } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { emptyTrash } from '../git/spares.ts';
 import { removeWorktree } from '../git/worktree.ts';
-import { WindowLease } from '../session/window.ts';
-import { Ledger } from '../runs/ledger.ts';
-import { visitsOf, worktreesDirOf } from '../runs/places.ts';
 import { Proposals } from '../proposals/proposals.ts';
 import { Receipts } from '../proposals/receipts.ts';
+import { Ledger } from '../runs/ledger.ts';
+import { visitsOf, worktreesDirOf } from '../runs/places.ts';
 import { isActive, type Placement, type Run } from '../runs/run.ts';
+import { WindowLease } from '../session/window.ts';
 import { sweepWorktrees } from '../subagents/sweep.ts';
 import type { Host } from './host.ts';
 

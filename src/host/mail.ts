@@ -1,14 +1,14 @@
 import type { InputEvent } from '../agent/events.ts';
-import type { Address } from '../session/audience.ts';
-import type { Conversation } from '../session/conversation.ts';
-import { STATUS_LABELS } from '../session/labels.ts';
 import { type Entry, isTeam } from '../runs/ledger.ts';
 import { addresseeOf, isFrom } from '../runs/origin.ts';
 import { outputDirOf } from '../runs/places.ts';
 import { changesOf, reportOf } from '../runs/result.ts';
 import { isActive, type Run } from '../runs/run.ts';
-import type { SupervisorParts } from '../subagents/supervisor.ts';
 import type { Team } from '../runs/team.ts';
+import type { Address } from '../session/audience.ts';
+import type { Conversation } from '../session/conversation.ts';
+import { STATUS_LABELS } from '../session/labels.ts';
+import type { SupervisorParts } from '../subagents/supervisor.ts';
 import { teamReportOf } from '../teams/report.ts';
 import { capped } from '../tools/output.ts';
 

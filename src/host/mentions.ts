@@ -2,12 +2,13 @@ import { join, resolve } from 'node:path';
 import type { Attachment } from '../agent/events.ts';
 import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
+import type { Agents } from '../context-engine/agents.ts';
 import { isInside, realPath, shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { guardFor } from '../guard/index.ts';
 import { subjectsOf } from '../reviews/scope.ts';
-import { GLANCES, workspaceFolderOf } from '../session/platform.ts';
 import { outputDirOf, placeInCheckout, postInCheckout } from '../runs/places.ts';
+import { GLANCES, workspaceFolderOf } from '../session/platform.ts';
 import { glob } from '../tools/glob.ts';
 import { capped } from '../tools/output.ts';
 import { openTextFile } from '../tools/text-file.ts';
@@ -45,6 +46,19 @@ export async function attachmentsFor(host: Host, conversationId: string, text: s
       throw new Refusal(t('A message can have at most {0} mentions. Name their folder.', MAX_MENTIONS));
   }
   return [...found.values()];
+}
+
+/** A name as `MENTION` reads it. */
+export function mentionOf(name: string): string {
+  return /[\s`#，。；：？！、）]/.test(name) ? `@"${name}"` : `@${name}`;
+}
+
+/** Nothing for a name that no mention can hold. */
+export function mentionOfPath(agents: Agents, path: string): string | undefined {
+  if (/["\n]/.test(path)) return undefined;
+  // A word or an agent of the same name would be taken first.
+  const isTaken = [...GLANCES, 'diff'].includes(path) || agents.find(path);
+  return mentionOf(isTaken ? `./${path}` : path);
 }
 
 async function attach(host: Host, mention: Mention): Promise<Attachment | undefined> {

@@ -8,12 +8,12 @@ import { CONFLICT, mergeFile } from '../changes/merge.ts';
 import { reversalOf, saveReceipt } from '../changes/receipt.ts';
 import { realPath } from '../files/paths.ts';
 import { type FileChange, type FileStore, sameState, statIfPresent } from '../files/store.ts';
-import type { Conversation } from '../session/conversation.ts';
-import type { Platform } from '../session/platform.ts';
-import type { Transcript } from '../session/transcript.ts';
 import { newId } from '../runs/ledger.ts';
 import { isFrom } from '../runs/origin.ts';
 import { isActive } from '../runs/run.ts';
+import type { Conversation } from '../session/conversation.ts';
+import type { Platform } from '../session/platform.ts';
+import type { Transcript } from '../session/transcript.ts';
 import { stopWork } from './control.ts';
 import type { Host } from './host.ts';
 

@@ -4,6 +4,7 @@ import type { CallContext } from '../agent/tool.ts';
 import { expandSkill, findSkill, type Skill, type SkillTarget } from '../context-engine/skills/index.ts';
 import type { Guidance } from '../guidance/guidance.ts';
 import { agentTool, type Delegation } from '../subagents/agent-tool.ts';
+import { splitSlash } from '../teams/slash.ts';
 import { runGuarded } from '../tools/bash.ts';
 import type { ShellPlace } from '../tools/place.ts';
 
@@ -29,7 +30,7 @@ function promptOf(
 
 /** A message, with what the skill that it starts with comes to. Any other is left as it is. */
 export async function withSkill(input: InputEvent, target: SkillTarget, context: CallContext): Promise<InputEvent> {
-  const [, name = '', args = ''] = /^\s*\/(\S+)\s*(.*)$/s.exec(input.text) ?? [];
+  const { name, rest: args } = splitSlash(input.text);
   const skill = findSkill(await target.skills(), name);
   if (!skill || skill.hiddenFromUser) return input;
   const lead = skill.fork

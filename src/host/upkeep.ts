@@ -1,4 +1,5 @@
 import { queue } from '../agent/turns.ts';
+import { type Entry, isTeam } from '../runs/ledger.ts';
 import { sweepTemporaryFiles } from '../runs/places.ts';
 import { sweepWorktrees } from '../subagents/sweep.ts';
 import { clearWork, finishedWork } from './clearing.ts';
@@ -27,7 +28,8 @@ async function sweep(host: Host): Promise<void> {
   const clearOld = async (): Promise<void> => {
     await proposals.expire();
     const { keepRunsMs } = platform.settings();
-    await clearWork(host, keepRunsMs ? await finishedWork(host, Date.now() - keepRunsMs) : []);
+    const isOld = (entry: Entry): boolean => Date.now() - lastUseOf(entry) > (keepRunsMs ?? Infinity);
+    await clearWork(host, await finishedWork(host, isOld));
   };
   await Promise.allSettled([
     clearOld(),
@@ -36,4 +38,8 @@ async function sweep(host: Host): Promise<void> {
     sweepWorktrees(host),
     lease.sweep(),
   ]);
+}
+
+function lastUseOf(entry: Entry): number {
+  return Math.max(entry.endedAt ?? Date.now(), (!isTeam(entry) && entry.settledAt) || 0);
 }

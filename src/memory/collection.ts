@@ -1,13 +1,14 @@
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../agent/refusal.ts';
+import { giveWay } from '../agent/turns.ts';
 import { realPath } from '../files/paths.ts';
 import { stampOf } from '../files/stamps.ts';
 import { Changes } from './changes.ts';
 import { readNote } from './note.ts';
 import { type Entry, Postings } from './postings.ts';
 import { sectionsOf } from './sections.ts';
-import { giveWay, passOver, walk } from './walk.ts';
+import { passOver, walk } from './walk.ts';
 
 /** Network disks report no changes, so every file's time is checked this often while the collection is in use. */
 const SWEEP_MS = 30_000;

@@ -1,7 +1,7 @@
 import SearchableMap from 'minisearch/SearchableMap';
+import { giveWay } from '../agent/turns.ts';
 import { type Section, sentencesOf } from './sections.ts';
 import { eachTerm, hashOf } from './terms.ts';
-import { giveWay } from './walk.ts';
 
 /** A section as it is ranked. */
 export interface Entry extends Section {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
+import { giveWay } from '../agent/turns.ts';
 import { isInside } from '../files/paths.ts';
 import { findNamed } from './name-search.ts';
 import { type Anchors, destinationOf, type PathPattern, patternsOf } from './path-patterns.ts';
@@ -24,7 +24,6 @@ export interface Guarded {
 
 /** How far `**` is followed outside the project, where it could mean the whole disk. */
 const OUTSIDE_DEPTH = 3;
-const BATCH = 200;
 
 /** What the sandbox must keep from commands. For a worktree, that includes the files of the project itself. */
 export async function guardedPaths(all: Rules, scope: GuardScope): Promise<Guarded> {
@@ -94,8 +93,8 @@ async function outermost(
     return covers.get(folder);
   };
   const guarded = new Map<string, string | undefined>();
-  for (const [index, path] of candidates.entries()) {
-    if (index % BATCH === 0) await setImmediate();
+  for (const path of candidates) {
+    await giveWay();
     const top = trees.includes(path) ? coverOf(path) : (coverOf(dirname(path)) ?? (isGuarded(path) ? path : undefined));
     if (top && !guarded.has(top)) guarded.set(top, existsSync(top) ? destinationOf(top) : undefined);
   }

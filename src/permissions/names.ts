@@ -1,4 +1,5 @@
 import { domainToASCII } from 'node:url';
+import { fold } from '../files/store.ts';
 import { barsMcp, grantsMcp } from './mcp-names.ts';
 import { type Rule, type Rules, type RuleVerdict, type Ruling, rulingOf, strictest, VERDICTS } from './rules.ts';
 import { fits, wildcard } from './wildcard.ts';
@@ -26,9 +27,9 @@ export function judgeTool(rules: Rules, name: string, input: Record<string, unkn
 
 export function judgeAgent(rules: Rules, name: string): Ruling | undefined {
   // Other products call the default agent `general-purpose`.
-  const names = name === 'general' ? [name, 'general-purpose'] : [name.toLowerCase()];
+  const names = name === 'general' ? [name, 'general-purpose'] : [fold(name)];
   return judge(rules, ({ tool, param, pattern = '*' }) => {
-    return tool === 'Agent' && !param && names.some((each) => fits(wildcard(pattern.toLowerCase()), each));
+    return tool === 'Agent' && !param && names.some((each) => fits(wildcard(fold(pattern)), each));
   });
 }
 

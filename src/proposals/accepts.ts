@@ -6,9 +6,9 @@ import { type ChangedFile, commitEntries, diffTrees } from '../git/trees.ts';
 import { worktreeAt } from '../git/worktree.ts';
 import { apartFromSetup } from '../provide/setup.ts';
 import type { Ledger } from '../runs/ledger.ts';
+import { holderOf, type Placement } from '../runs/run.ts';
 import { chosenFiles, type Pending, type Proposals } from './proposals.ts';
 import type { Receipts } from './receipts.ts';
-import { holderOf, type Placement } from '../runs/run.ts';
 
 /** Takes proposals into the user's files, and out again. */
 export class Accepts {

@@ -1,8 +1,8 @@
 import { Refusal } from '../agent/refusal.ts';
 import type { Ledger } from '../runs/ledger.ts';
 import { newId } from '../runs/ledger.ts';
-import { pendingOf } from './proposals.ts';
 import type { LineComment, Run } from '../runs/run.ts';
+import { pendingOf } from './proposals.ts';
 
 const MAX_QUOTED_CHARS = 2000;
 

@@ -2,10 +2,10 @@ import { join } from 'node:path';
 import { planner, readSides, type Sides } from '../changes/accept.ts';
 import { CONFLICT, mergeFile } from '../changes/merge.ts';
 import type { FileState, FileStore } from '../files/store.ts';
-import { Listeners } from '../session/listeners.ts';
 import type { Ledger } from '../runs/ledger.ts';
-import { areRelated } from './lineage.ts';
 import { type Run, reviewable } from '../runs/run.ts';
+import { Listeners } from '../session/listeners.ts';
+import { areRelated } from './lineage.ts';
 
 export interface Clash {
   /** As the proposal names it. */

@@ -8,10 +8,10 @@ import { type FileState, readFromDisk, writeToDisk } from '../files/store.ts';
 import { folderOf, lazyCommitOf, makeWhole } from '../git/lazy.ts';
 import { type ChangedFile, commitEntries, writeVariant } from '../git/trees.ts';
 import { worktreeAt } from '../git/worktree.ts';
-import type { Accepts } from './accepts.ts';
 import type { Ledger } from '../runs/ledger.ts';
-import { chosenFiles, type Pending, type Proposals, pendingOf } from './proposals.ts';
 import { holderOf } from '../runs/run.ts';
+import type { Accepts } from './accepts.ts';
+import { chosenFiles, type Pending, type Proposals, pendingOf } from './proposals.ts';
 
 /** A hunk as it was shown. `version` ties it to one state of its file, so that a stale click cannot hit another. */
 export interface HunkRef {

@@ -7,11 +7,11 @@ import { checkVersion, VERSION } from '../files/format.ts';
 import { type FileState, statIfPresent } from '../files/store.ts';
 import { decodeFile, encodeExactly, isBinary, mainEol, readText } from '../files/text.ts';
 import type { ChangedFile } from '../git/trees.ts';
+import { runDirOf } from '../runs/places.ts';
+import type { Platform } from '../session/platform.ts';
 import { keepEols } from '../tools/replace.ts';
 import { digest } from '../tools/text-file.ts';
-import { runDirOf } from '../runs/places.ts';
 import type { Accepts } from './accepts.ts';
-import type { Platform } from '../session/platform.ts';
 import { chosenFiles, type Proposals } from './proposals.ts';
 
 // A merge by hand is made in copies, so the user's file changes only when it is accepted, and as any accept does.

@@ -7,8 +7,6 @@ import { shortPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import type { ChangedFile } from '../git/trees.ts';
 import type { Ledger } from '../runs/ledger.ts';
-import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
-import type { Receipts } from './receipts.ts';
 import {
   type Fate,
   hasWorktree,
@@ -19,6 +17,8 @@ import {
   pendingProposal,
   type Run,
 } from '../runs/run.ts';
+import { baseAfterAccepts, containedIn, grownFrom } from './lineage.ts';
+import type { Receipts } from './receipts.ts';
 
 const KEEP_SETTLED_MS = 30 * 24 * 3600_000;
 

@@ -5,12 +5,12 @@ import { type Accepted, mergeSides, type Sides } from '../changes/accept.ts';
 import { reversalOf, rollBack, saveReceipt } from '../changes/receipt.ts';
 import { statIfPresent } from '../files/store.ts';
 import type { Checkout } from '../git/run.ts';
-import { firstFew } from '../session/labels.ts';
-import type { Platform } from '../session/platform.ts';
-import type { WindowLease } from '../session/window.ts';
 import { type Ledger, newId } from '../runs/ledger.ts';
 import { runDirOf } from '../runs/places.ts';
 import type { Run, RunEvent } from '../runs/run.ts';
+import { firstFew } from '../session/labels.ts';
+import type { Platform } from '../session/platform.ts';
+import type { WindowLease } from '../session/window.ts';
 
 /**
  * Writes to the user's files, with a receipt saved first. The ledger marks the write as open until the event that

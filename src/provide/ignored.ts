@@ -1,9 +1,7 @@
 import { dirname } from 'node:path/posix';
-import { setImmediate as pause } from 'node:timers/promises';
+import { giveWay } from '../agent/turns.ts';
 import { type Checkout, gitFields } from '../git/run.ts';
 import { submodulesOf } from '../git/submodules.ts';
-
-const PATHS_BETWEEN_PAUSES = 200;
 
 /** What git ignores in a checkout and its submodules. A folder that is ignored whole is not looked into. */
 export async function ignoredIn(checkout: Required<Checkout>, signal: AbortSignal): Promise<string[]> {
@@ -21,8 +19,8 @@ export async function ignoredIn(checkout: Required<Checkout>, signal: AbortSigna
 export async function outermost(paths: string[], test: (path: string) => boolean): Promise<string[]> {
   const found = new Set<string>();
   const isCovered = (path: string): boolean => path !== '.' && (found.has(path) || isCovered(dirname(path)));
-  for (const [at, path] of paths.toSorted().entries()) {
-    if (at % PATHS_BETWEEN_PAUSES === 0) await pause();
+  for (const path of paths.toSorted()) {
+    await giveWay();
     if (!isCovered(path) && test(path)) found.add(path);
   }
   return [...found];

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { lstat, readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setImmediate as pause } from 'node:timers/promises';
 import ignore, { type Ignore } from 'ignore';
 import { messageOf } from '../agent/refusal.ts';
+import { giveWay } from '../agent/turns.ts';
 import { statIfPresent } from '../files/store.ts';
 import { decodeFile } from '../files/text.ts';
 import { noticeOf } from '../git/notices.ts';
@@ -14,7 +14,6 @@ import { isInNodeModules, isVenv } from './kinds.ts';
 const LIST = '.worktreeinclude';
 const MAX_MB = 200;
 const MAX_FILES = 10_000;
-const NAMES_BETWEEN_PAUSES = 100;
 
 interface Match {
   path: string;
@@ -77,8 +76,8 @@ async function* matchesIn(root: string, path: string, patterns: Ignore, signal: 
   }
   if (isInNodeModules(path) || isVenv(full) || existsSync(join(full, '.git'))) return;
   const entries = (await readdir(full, { withFileTypes: true }).catch(absent)) ?? [];
-  for (const [at, entry] of entries.entries()) {
-    if ((at + 1) % NAMES_BETWEEN_PAUSES === 0) await pause();
+  for (const entry of entries) {
+    await giveWay();
     const inner = `${path}/${entry.name}`;
     if (entry.isDirectory() || patterns.ignores(inner)) yield* matchesIn(root, inner, patterns, signal);
   }

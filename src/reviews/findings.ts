@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { Refusal } from '../agent/refusal.ts';
+import type { Ledger } from '../runs/ledger.ts';
 import { Journal } from '../session/journal.ts';
 import { Listeners } from '../session/listeners.ts';
-import type { Ledger } from '../runs/ledger.ts';
 
 export const SEVERITIES = ['high', 'medium', 'low'] as const;
 export const Outcome = z.enum(['confirmed', 'refuted', 'unclear']);

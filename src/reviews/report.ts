@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { messageOf, Refusal } from '../agent/refusal.ts';
 import type { Memories } from '../recall/memories.ts';
-import type { Platform } from '../session/platform.ts';
 import { newId } from '../runs/ledger.ts';
 import { siteFor } from '../runs/places.ts';
+import type { Platform } from '../session/platform.ts';
 import { createReport, type Report } from '../subagents/report.ts';
 import { confine, type Place, reach, type Site } from '../tools/place.ts';
 import { missing, openTextFile } from '../tools/text-file.ts';

@@ -1,9 +1,8 @@
 import type { Ending, InputEvent } from '../agent/events.ts';
 import { t } from '../agent/l10n.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
-import { queue } from '../agent/turns.ts';
+import { queue, wideController } from '../agent/turns.ts';
 import { INTERRUPTED, STOPPED } from './abort.ts';
-import { wideController } from '../agent/turns.ts';
 import type { Transcript } from './transcript.ts';
 import type { WindowLease } from './window.ts';
 

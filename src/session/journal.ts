@@ -13,6 +13,7 @@ import { dirname } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import * as z from 'zod';
 import { messageOf } from '../agent/refusal.ts';
+import { giveWay } from '../agent/turns.ts';
 import { checkVersion, VERSION } from '../files/format.ts';
 import { statIfPresent } from '../files/store.ts';
 import { withoutSecrets } from './secrets.ts';
@@ -111,12 +112,12 @@ export class Journal<Event> {
     const file = await open(this.options.file, 'r+');
     try {
       const bytes = await file.readFile();
-      for (let end = bytes.lastIndexOf(10), pausedAt = end; end > 0; ) {
+      for (let end = bytes.lastIndexOf(10); end > 0; ) {
         const start = bytes.lastIndexOf(10, end - 1) + 1;
         const data = this.#eventIn(bytes.toString('utf8', start, end));
         if (data && isUnwanted(data)) writeSync(file.fd, ' '.repeat(end - start), start);
         end = start - 1;
-        if (pausedAt - end > SLICE_BYTES) pausedAt = await nextTick(end);
+        await giveWay();
       }
     } finally {
       await file.close();

@@ -5,11 +5,11 @@ import type { CallContext, ToolOutput } from '../agent/tool.ts';
 import { DEFAULT_AGENT } from '../context-engine/built-ins.ts';
 import type { SubagentTask } from '../context-engine/task.ts';
 import { fold } from '../files/store.ts';
-import { defineTool } from '../tools/define.ts';
-import { capped } from '../tools/output.ts';
 import { type Caller, checkVisible } from '../runs/caller.ts';
 import { outputDirOf, outputOwnerOf } from '../runs/places.ts';
 import { reportOf } from '../runs/result.ts';
+import { defineTool } from '../tools/define.ts';
+import { capped } from '../tools/output.ts';
 import type { Seat } from './slots.ts';
 import type { Supervisor } from './supervisor.ts';
 

@@ -13,15 +13,15 @@ import type { Model } from '../models/model.ts';
 import { briefingFor } from '../recall/briefing.ts';
 import type { Memories } from '../recall/memories.ts';
 import { MEMORY_TOOLS } from '../recall/tools.ts';
+import { identityOf } from '../runs/outcome.ts';
+import { placeInCheckout } from '../runs/places.ts';
+import type { Run } from '../runs/run.ts';
 import { createStep } from '../session/step.ts';
 import { type Transcript, tell } from '../session/transcript.ts';
 import { LOCAL_TOOLS } from '../tools/index.ts';
 import { webFetch } from '../tools/web-fetch.ts';
 import { nestedAgentTool } from './agent-tool.ts';
-import { identityOf } from '../runs/outcome.ts';
-import { placeInCheckout } from '../runs/places.ts';
 import type { Report } from './report.ts';
-import type { Run } from '../runs/run.ts';
 import type { Seat } from './slots.ts';
 import type { Workplace } from './workplace.ts';
 

@@ -6,13 +6,13 @@ import { unlock } from '../changes/proposal.ts';
 import { isInside, realPath } from '../files/paths.ts';
 import { statIfPresent } from '../files/store.ts';
 import { worktreeAt } from '../git/worktree.ts';
+import type { Proposals } from '../proposals/proposals.ts';
 import { undoSetup } from '../provide/setup.ts';
-import type { Transcript } from '../session/transcript.ts';
 import type { Ledger } from '../runs/ledger.ts';
 import { workingDirectoryOf } from '../runs/places.ts';
-import { type Progress, writtenIn } from './progress.ts';
-import type { Proposals } from '../proposals/proposals.ts';
 import { hasWorktree, holderOf, type Run } from '../runs/run.ts';
+import type { Transcript } from '../session/transcript.ts';
+import { type Progress, writtenIn } from './progress.ts';
 
 const DISK_FULL = /ENOSPC|EDQUOT|No space left on device|quota exceeded|disk is full/i;
 

@@ -8,10 +8,10 @@ import type { Guard } from '../guard/index.ts';
 import type { GuardParts, Post } from '../guard/post.ts';
 import type { CopyOptions } from '../provide/copier-process.ts';
 import { copyIncluded, findSetup, provideDependencies, runSetup } from '../provide/index.ts';
+import { environmentFor, makeWorkingDirectory } from '../runs/places.ts';
 import { credentialPaths } from '../sandbox/credentials.ts';
 import type { Choices } from '../session/choices.ts';
 import { runGuarded } from '../tools/bash.ts';
-import { environmentFor, makeWorkingDirectory } from '../runs/places.ts';
 
 export interface Furnishing {
   /** What its commands need on top of the usual environment. */

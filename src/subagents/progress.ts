@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { callsOf, type ToolCall } from '../agent/messages.ts';
 import { LOOKING_TOOLS } from '../context-engine/definition.ts';
+import type { Ledger } from '../runs/ledger.ts';
 import { subjectOf } from '../session/labels.ts';
 import type { Transcript } from '../session/transcript.ts';
-import type { Ledger } from '../runs/ledger.ts';
 
 export const FileInput = z.object({ file_path: z.string() });
 

@@ -9,12 +9,12 @@ import { type Snapshot, takeSnapshot } from '../git/snapshot.ts';
 import { headOf } from '../git/trees.ts';
 import { register, worktreeAt } from '../git/worktree.ts';
 import type { Rulebook } from '../guard/rulebook.ts';
-import { untilAborted } from '../session/abort.ts';
-import type { Platform } from '../session/platform.ts';
+import type { Proposals } from '../proposals/proposals.ts';
 import type { Ledger } from '../runs/ledger.ts';
 import { worktreesDirOf } from '../runs/places.ts';
-import type { Proposals } from '../proposals/proposals.ts';
 import { type Placement, pendingProposal, type Run } from '../runs/run.ts';
+import { untilAborted } from '../session/abort.ts';
+import type { Platform } from '../session/platform.ts';
 
 interface StartingPoint {
   repository: Repository;

@@ -2,9 +2,9 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { tmpdir } from 'node:os';
 import type { Ending } from '../agent/events.ts';
 import { ownTurn } from '../agent/turns.ts';
-import type { Platform } from '../session/platform.ts';
 import type { Ledger } from '../runs/ledger.ts';
 import { isActive } from '../runs/run.ts';
+import type { Platform } from '../session/platform.ts';
 
 const MAX_HEAP_MB = 512;
 const MAX_SPARES = 8;

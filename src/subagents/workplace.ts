@@ -7,11 +7,11 @@ import { addLazyWorktree, fetchFiles, makeWhole } from '../git/lazy.ts';
 import { isWhole, worktreeAt } from '../git/worktree.ts';
 import { guardFor } from '../guard/index.ts';
 import type { GuardParts } from '../guard/post.ts';
+import { makeWorkingDirectory, outputOwnerOf, postInCheckout, postInWorktree } from '../runs/places.ts';
+import { hasWorktree, type Placement, pendingProposal, type Run } from '../runs/run.ts';
 import type { Gate, Site } from '../tools/place.ts';
 import type { Furnisher, Furnishing } from './furnisher.ts';
 import { filesNeededBy, isMcpCall } from './needs.ts';
-import { makeWorkingDirectory, outputOwnerOf, postInCheckout, postInWorktree } from '../runs/places.ts';
-import { hasWorktree, type Placement, pendingProposal, type Run } from '../runs/run.ts';
 
 /** Where a run works for one round, and what stands guard over it. */
 export interface Workplace {

@@ -1,8 +1,8 @@
-import { formatUsage, STATUS_LABELS } from '../session/labels.ts';
 import type { Ledger } from '../runs/ledger.ts';
 import { changesOf } from '../runs/result.ts';
 import { pendingProposal } from '../runs/run.ts';
 import type { TeamOutcome } from '../runs/team.ts';
+import { formatUsage, STATUS_LABELS } from '../session/labels.ts';
 
 /** What a model is told of a team: its output, and the proposals that it leaves. */
 export function teamReportOf(

@@ -22,10 +22,16 @@ export const teamCommands = (): TeamCommand[] => [
   { name: 'best-of', usage: t('/best-of 3 task'), summary: t('Try several times, and have the results judged') },
 ];
 
+/** The name is empty for a message that starts with no slash. */
+export function splitSlash(text: string): { name: string; rest: string } {
+  const [, name = '', rest = ''] = /^\s*\/(\S+)\s*(.*)$/s.exec(text) ?? [];
+  return { name, rest };
+}
+
 /** The team that a chat message asks for; nothing if it is an ordinary message. */
 export function parseSlash(text: string, agents: Agents): Job | undefined {
-  const [, name, rest = ''] = /^\s*\/(\S+)(.*)$/s.exec(text) ?? [];
-  const command = teamCommands().find((known) => known.name === name?.toLowerCase());
+  const { name, rest } = splitSlash(text);
+  const command = teamCommands().find((known) => known.name === name.toLowerCase());
   if (!command) return undefined;
   const taskOf = (part: string): SubagentTask => {
     const [, mention = '', after = ''] = /^@(\S+)\s+(.+)$/s.exec(part.trim()) ?? [];

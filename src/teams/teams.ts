@@ -1,16 +1,16 @@
 import type { Budget } from '../agent/budget.ts';
 import type { Charge, Ending, Status } from '../agent/events.ts';
 import { messageOf, Refusal } from '../agent/refusal.ts';
+import { wideController } from '../agent/turns.ts';
 import type { Checks } from '../checks/checks.ts';
 import type { SubagentResult } from '../context-engine/task.ts';
-import { abortAfter, abortWith, INTERRUPTED, STOPPED } from '../session/abort.ts';
-import { wideController } from '../agent/turns.ts';
 import { type Caller, checkRoomFor } from '../runs/caller.ts';
 import { newId } from '../runs/ledger.ts';
 import { readsAsOutput, resultOf } from '../runs/result.ts';
 import { isActive } from '../runs/run.ts';
-import type { Supervisor } from '../subagents/supervisor.ts';
 import type { Team, TeamOutcome } from '../runs/team.ts';
+import { abortAfter, abortWith, INTERRUPTED, STOPPED } from '../session/abort.ts';
+import type { Supervisor } from '../subagents/supervisor.ts';
 import { Crew } from './crew.ts';
 import { sideBySide } from './synthesize.ts';
 

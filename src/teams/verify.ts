@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { titleOf } from '../context-engine/index.ts';
 import type { SubagentResult, SubagentTask } from '../context-engine/task.ts';
-import { createReport } from '../subagents/report.ts';
 import type { TeamOutcome } from '../runs/team.ts';
+import { createReport } from '../subagents/report.ts';
 import { type Crew, quoted, shortfallOf } from './crew.ts';
 import type { Job } from './teams.ts';
 

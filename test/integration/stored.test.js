@@ -2,7 +2,10 @@ import assert from 'node:assert/strict';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { reversalOf } from '../../src/changes/receipt.ts';
+import { readDraft } from '../../src/editor/drafts.ts';
 import { Books } from '../../src/gateway/books.ts';
+import { finishMerge } from '../../src/proposals/hand-merge.ts';
+import { Ledger } from '../../src/runs/ledger.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { scratch } from '../rig/repository.js';
 
@@ -76,11 +79,36 @@ describe('what release 0.2.0 stored', () => {
     assert.deepEqual(options.warnings, []);
   });
 
+  it('opens an unsent draft, and finishes a merge by hand unless a newer version began it', async () => {
+    const storageDir = copy();
+    assert.deepEqual(readDraft({ storageDir }, 'first'), {
+      text: 'Not yet sent',
+      attachments: [{ label: 'a.txt', text: 'one' }],
+      images: [{ mediaType: 'image/png', data: 'AAAA' }],
+    });
+    const folder = join(storageDir, 'offshoot-merge');
+    const accepts = { acceptMerged: (_, { path, base, head }) => ({ seen: [path, `${base.bytes}`, `${head.bytes}`] }) };
+    assert.deepEqual(await finishMerge({ accepts }, folder), { id: 'ebd79047', seen: ['a.txt', 'mine\n', 'both\n'] });
+    writeFileSync(join(folder, 'start.json'), '{"version":2}');
+    await assert.rejects(finishMerge({ accepts }, folder), /newer Offshoot/);
+  });
+
   it('refuses a receipt of a newer version, and leaves it untouched', async () => {
     const file = join(copy(), RECEIPT);
     const newer = readFileSync(file, 'utf8').replace('"version":1', '"version":2');
     writeFileSync(file, newer);
     await assert.rejects(reversalOf(file), /newer Offshoot/);
     assert.equal(readFileSync(file, 'utf8'), newer);
+  });
+});
+
+describe('what release 0.3.0 stored', () => {
+  it('opens a ledger from which a run was cleared', () => {
+    const ledger = new Ledger(join(import.meta.dirname, '../stored/0.3.0/runs.jsonl'), assert.fail);
+    ledger.catchUp();
+    assert.deepEqual(
+      ledger.all().map(({ title, proposal }) => [title, proposal.files.length]),
+      [['Change it again', 1]],
+    );
   });
 });

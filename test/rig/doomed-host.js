@@ -6,9 +6,9 @@ import fs from 'node:fs';
 import { basename } from 'node:path';
 import { createApi } from '../../src/host/api.ts';
 import { createHost } from '../../src/host/host.ts';
-import { Transcript } from '../../src/session/transcript.ts';
 import { Ledger } from '../../src/runs/ledger.ts';
 import { isActive } from '../../src/runs/run.ts';
+import { Transcript } from '../../src/session/transcript.ts';
 import { diskPlatform } from './platform.js';
 import { until } from './script.js';
 

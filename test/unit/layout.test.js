@@ -15,6 +15,8 @@ const LAYERS = [
   'teams',
   'checks',
   'subagents',
+  'proposals',
+  'runs',
   'guidance',
   'guard',
   'recall',

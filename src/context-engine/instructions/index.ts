@@ -1,6 +1,6 @@
 import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
+import { giveWay } from '../../agent/turns.ts';
 import { isInside, shortPath } from '../../files/paths.ts';
 import { StampCache } from '../../files/stamps.ts';
 import { destinationOf } from '../../permissions/path-patterns.ts';
@@ -33,7 +33,6 @@ type Applies = (rule: NonNullable<Candidate['rule']>, document: Document) => boo
 
 const MAX_HOPS = 4;
 const MAX_TOTAL_CHARACTERS = 150_000;
-const MAX_BUSY_MS = 10;
 
 /** CLAUDE.md, AGENTS.md, rules and Copilot's instructions, as they are now. Cheap while nothing changes. */
 export class Instructions {
@@ -74,9 +73,8 @@ export class Instructions {
   }
 
   async #gather(gathering: Gathering, candidates: Candidate[], applies: Applies): Promise<void> {
-    let restedAt = performance.now();
     for (const { path: given, rule, isPersonal = false } of candidates) {
-      if (performance.now() - restedAt > MAX_BUSY_MS) restedAt = await setImmediate().then(() => performance.now());
+      await giveWay();
       const path = realFile(given);
       const document = path && (await this.#open(gathering, path, isPersonal));
       if (!document) continue;
