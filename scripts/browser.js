@@ -3,7 +3,14 @@ import { installPackages, isRootOnDebian } from './debian.js';
 import { findOnPath, isProgram, Problem, run } from './programs.js';
 import { tool } from './project.js';
 
-const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable', 'chrome'];
+const NAMES = [
+  'chromium-headless-shell',
+  'chromium',
+  'chromium-browser',
+  'google-chrome',
+  'google-chrome-stable',
+  'chrome',
+];
 const USUAL_PLACES = [
   '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome',
   '/Applications/Chromium.app/Contents/MacOS/Chromium',
@@ -37,5 +44,5 @@ export async function getBrowser() {
 async function install() {
   if (!isRootOnDebian())
     return run([...tool('playwright-core', 'playwright-core'), 'install', '--no-shell', 'chromium']);
-  await installPackages(['chromium', 'fonts-dejavu-core']);
+  await installPackages(['chromium-headless-shell', 'fonts-dejavu-core']);
 }

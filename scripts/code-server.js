@@ -44,15 +44,23 @@ function commandFor(program, profile) {
   return [...command, ...profileArgs(profile), `--config=${join(profile, 'code-server.yaml')}`];
 }
 
+function serverEnv(env) {
+  const kept = Object.entries(env).filter(([name]) => !OVERRIDES.test(name));
+  return { ...Object.fromEntries(kept), EXTENSIONS_GALLERY: '{}' };
+}
+
+export async function installExtension({ profile, env, vsix }) {
+  const command = commandFor(await getCodeServer(), profile);
+  await run([...command, '--install-extension', vsix, '--force'], { env: serverEnv(env), quiet: true });
+}
+
 /**
  * Starts code-server on loopback, with `vsix` installed if one is given. It asks for `password` if there is one,
  * and takes that out of its environment before it starts anything else.
  */
 export async function startCodeServer({ profile, env, vsix, password, port = 0, askForTrust = false, locale }) {
   const command = commandFor(await getCodeServer(), profile);
-  const kept = Object.entries(env).filter(([name]) => !OVERRIDES.test(name));
-  const options = { env: { ...Object.fromEntries(kept), EXTENSIONS_GALLERY: '{}' } };
-  if (vsix) await run([...command, '--install-extension', vsix, '--force'], { ...options, quiet: true });
+  if (vsix) await installExtension({ profile, env, vsix });
 
   const server = startGroup(
     [
@@ -62,7 +70,7 @@ export async function startCodeServer({ profile, env, vsix, password, port = 0, 
       ...(locale ? ['--locale', locale] : []),
       ...(askForTrust ? [] : ['--disable-workspace-trust']),
     ],
-    { env: { ...options.env, PASSWORD: password } },
+    { env: { ...serverEnv(env), PASSWORD: password } },
   );
   const deadline = Date.now() + START_TIMEOUT_MS;
   while (server.running && Date.now() < deadline) {

@@ -72,14 +72,18 @@ export function startGroup(command, options) {
   exitOnSignals();
 
   let stopped;
-  const stop = async () => {
+  const stop = async (graceMs) => {
     signal('SIGTERM');
-    const deadline = Date.now() + GRACE_MS;
+    const deadline = Date.now() + graceMs;
     while (signal(0) && Date.now() < deadline) await sleep(50);
     kill();
     process.off('exit', kill);
   };
-  const group = { output: collectOutput(child), running: true, stop: () => (stopped ??= stop()) };
+  const group = {
+    output: collectOutput(child),
+    running: true,
+    stop: (graceMs = GRACE_MS) => (stopped ??= stop(graceMs)),
+  };
   group.ended = new Promise((resolve) => child.on('exit', resolve).on('error', resolve)).then(() => {
     group.running = false;
   });

@@ -11,7 +11,7 @@ import { Problem, run } from './programs.js';
 import { build, pack, ROOT, tool } from './project.js';
 import { qmdEnvironment } from './qmd.js';
 
-const MAX_JOBS = 4;
+const JOBS = Math.min(availableParallelism(), 4);
 const SLOW_TIMEOUT_MS = 180_000;
 
 /** A stage cannot run because this machine has no editor or browser, and none could be fetched. */
@@ -85,12 +85,12 @@ async function withSecondTry(attempt) {
 export const STAGES = {
   lint: () => check([...tool('@biomejs/biome', 'biome'), 'ci', '--error-on-warnings']),
   types: () => check(tool('typescript', 'tsc')),
-  unit: ({ grep }) => mocha(findSpecs('unit'), { grep }),
+  unit: ({ grep }) => mocha(findSpecs('unit'), { grep, jobs: JOBS }),
 
   async integration({ grep }) {
     const specs = findSpecs('integration');
     await built();
-    return mocha(specs, { grep, jobs: Math.min(availableParallelism(), MAX_JOBS) });
+    return mocha(specs, { grep, jobs: JOBS });
   },
 
   async editor({ grep }) {

@@ -61,7 +61,7 @@ export async function clearRuns(host: Host): Promise<void> {
   if (offered.size === 0) return void vscode.window.showInformationMessage(t('There are no finished runs to clear.'));
   const message = count === 1 ? t('Clear 1 finished run for good?') : t('Clear {0} finished runs for good?', count);
   const detail = t(
-    'Their transcripts, logs and left-out files are deleted, and their changes can no longer be undone or restored. Your files, chats and notes stay, as do runs with a proposal or a finding still open.',
+    'Transcripts, logs and left-out files are deleted, and changes can no longer be undone or restored. Your files, chats and notes stay, as do runs with a proposal or a finding still open.',
   );
   if (!(await vscode.window.showWarningMessage(message, { modal: true, detail }, t('Clear')))) return;
   // Work goes on behind a dialog.

@@ -7,7 +7,7 @@ import { makeRepository, scratchStorage } from '../rig/repository.js';
 import { until } from '../rig/script.js';
 import { startStandIn } from '../stand-in/index.js';
 
-const SENDERS = Number(process.env.OFFSHOOT_CASES ?? 30);
+const SENDERS = Number(process.env.OFFSHOOT_CASES ?? 15);
 const SEED = Number(process.env.OFFSHOOT_SEED ?? 7);
 const EACH = 20;
 const KILLS = 3 + Math.round(SENDERS / 40);

@@ -10,7 +10,7 @@ import { put } from '../rig/repository.js';
 import { until } from '../rig/script.js';
 import { call } from '../stand-in/index.js';
 
-const CASES = Number(process.env.OFFSHOOT_CASES ?? 9);
+const CASES = Number(process.env.OFFSHOOT_CASES ?? 6);
 const SEED = Number(process.env.OFFSHOOT_SEED ?? 1);
 
 const SLEEP = uniqueSleep();

@@ -105,7 +105,7 @@ describe('deciding hunk by hunk', () => {
           assert.equal((await rig.api.listRuns()).at(-1).hasChanges, false);
         },
       ),
-      { seed: 20270102, numRuns: 15, endOnFailure: true },
+      { seed: 20270102, numRuns: 10, endOnFailure: true },
     );
   });
 

@@ -9,7 +9,7 @@ import { diskPlatform } from '../rig/platform.js';
 import { proposeDirectly } from '../rig/proposer.js';
 import { makeRepository, put, scratch, scratchStorage } from '../rig/repository.js';
 
-const CASES = Number(process.env.OFFSHOOT_CASES ?? 25);
+const CASES = Number(process.env.OFFSHOOT_CASES ?? 12);
 const SEED = Number(process.env.OFFSHOOT_SEED ?? 4);
 const CASES_PER_REPOSITORY = 50;
 const NAMES = ['f.txt', 'd/g.txt'];

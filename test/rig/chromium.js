@@ -16,7 +16,7 @@ const OFFLINE_FLAGS = [
 /** Opens `url` in a browser that reaches only loopback. `stop` ends both it and `server`, as does a failure here. */
 export async function openPage(server, url) {
   let browser;
-  const stop = () => Promise.resolve(browser?.close()).finally(server.stop);
+  const stop = () => Promise.resolve(browser?.close()).finally(() => server.stop(0));
   try {
     browser = await chromium.launch({
       executablePath: await getBrowser(),

@@ -1,7 +1,7 @@
-import { cpSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { basename, join, posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startCodeServer } from '../../scripts/code-server.js';
+import { installExtension, startCodeServer } from '../../scripts/code-server.js';
 import { QUIET_SETTINGS, writeLanguagePack, writeSettings } from '../../scripts/profile.js';
 import { CACHE, VSIX } from '../../scripts/project.js';
 import { openPage } from './chromium.js';
@@ -41,18 +41,33 @@ async function eventually(goal, attempt) {
   }
 }
 
+/** The package's folder, as the editor installs it. That takes seconds, so it is done once for each package. */
+async function installed() {
+  const profile = join(CACHE, 'installed', String(statSync(VSIX).mtimeMs));
+  const folder = join(profile, 'extensions');
+  if (!existsSync(profile)) {
+    rmSync(join(CACHE, 'installed'), { recursive: true, force: true });
+    await installExtension({ profile, env: scrubbedEnv(scratch()), vsix: VSIX });
+  }
+  return join(
+    folder,
+    readdirSync(folder).find((name) => name.startsWith('offshoot.')),
+  );
+}
+
 /**
  * Opens `folder` in code-server, with the package installed in a fresh profile, and waits until it is ready.
  * `extensions` are the folders of others to have beside it. A `locale` changes the language of extensions only.
  */
-export async function openWorkbench({ folder, settings, env, vsix = VSIX, extensions = [], locale }) {
+export async function openWorkbench({ folder, settings, env, extensions = [], locale }) {
   const home = scratch();
   const profile = scratch();
   const config = { profile, revision: 0, settings: { ...QUIET_SETTINGS, ...THRIFTY_SETTINGS, ...settings } };
   save(config);
-  for (const path of extensions) cpSync(path, join(profile, 'extensions', basename(path)), { recursive: true });
+  for (const path of [await installed(), ...extensions])
+    cpSync(path, join(profile, 'extensions', basename(path)), { recursive: true });
   const cached = { NODE_COMPILE_CACHE: join(CACHE, 'compiled'), ...env };
-  const server = await startCodeServer({ profile, env: scrubbedEnv(home, cached), vsix, locale });
+  const server = await startCodeServer({ profile, env: scrubbedEnv(home, cached), locale });
   if (locale) writeLanguagePack(profile, locale);
   const { page, stop } = await openPage(server, server.urlFor(folder));
   try {

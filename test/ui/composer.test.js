@@ -297,7 +297,10 @@ describe('working in the chat', () => {
     const calls = [
       call('TodoWrite', { todos }),
       call('TodoWrite', { todos: 'wrong' }),
-      call('Bash', { command: 'echo serving-$((6*7)); sleep 600', run_in_background: true }),
+      call('Bash', {
+        command: 'echo serving-$((6*7)); until [ -e asked ]; do sleep 0.5; done; echo answered-$((6*7+1)); sleep 600',
+        run_in_background: true,
+      }),
       call('AskUserQuestion', { questions }),
     ];
     await newChat(
@@ -330,6 +333,9 @@ describe('working in the chat', () => {
 
     await button('Show the log').click();
     await until(async () => (await ui.editorText()).includes('serving-42'));
+    put(folder, { asked: '' });
+    await until(async () => (await ui.editorText()).includes('answered-43'));
+    await ui.screenshot('composer-log');
     await button('Stop this command').click();
     await ui.chat.getByLabel('Background commands').waitFor({ state: 'detached' });
   });

@@ -111,12 +111,11 @@ describe('teams and control, by clicking', () => {
     await ui.card('Long job').getByRole('button', { name: 'Discard' }).click();
     await ui.row(/Long job.*Discarded/).waitFor();
     await ui.command('Clear Finished Runs');
-    const dialog = ui.page.locator('.monaco-dialog-box', { hasText: 'Clear 4 finished runs for good?' });
+    const dialog = ui.page.locator('.monaco-dialog-box', { hasText: 'Clear 1 finished run for good?' });
     await dialog.waitFor();
     await ui.screenshot('teams-5-clear');
     await dialog.getByRole('button', { name: 'Clear' }).click();
-    for (const gone of [ui.row('Long job'), ui.row('Best of 2'), ui.card('Long job')])
-      await gone.waitFor({ state: 'hidden' });
+    for (const gone of [ui.row('Long job'), ui.card('Long job')]) await gone.waitFor({ state: 'hidden' });
     await ui.row('Pipeline').waitFor();
     await ui.screenshot('teams-6-cleared');
   });
