@@ -36,9 +36,19 @@ async function install() {
   return join(prefix, 'bin', 'code-server');
 }
 
+const prefixOf = (program) => dirname(dirname(realpathSync(program)));
+
+/** The folder of the extensions that come with the editor, where conda or code-server's own installer puts it. */
+export async function findBuiltIns() {
+  const prefix = prefixOf(await getCodeServer());
+  return [join(prefix, 'share', 'code-server'), prefix]
+    .map((root) => join(root, 'lib/vscode/extensions'))
+    .find(existsSync);
+}
+
 /** conda's wrapper splits arguments at spaces and takes whichever Node is on PATH, so it is bypassed. */
 function commandFor(program, profile) {
-  const prefix = dirname(dirname(realpathSync(program)));
+  const prefix = prefixOf(program);
   const direct = [join(prefix, 'bin', 'node'), join(prefix, 'share', 'code-server', 'out', 'node', 'entry.js')];
   const command = direct.every((path) => existsSync(path)) ? direct : [program];
   return [...command, ...profileArgs(profile), `--config=${join(profile, 'code-server.yaml')}`];
@@ -58,7 +68,16 @@ export async function installExtension({ profile, env, vsix }) {
  * Starts code-server on loopback, with `vsix` installed if one is given. It asks for `password` if there is one,
  * and takes that out of its environment before it starts anything else.
  */
-export async function startCodeServer({ profile, env, vsix, password, port = 0, askForTrust = false, locale }) {
+export async function startCodeServer({
+  profile,
+  env,
+  vsix,
+  password,
+  port = 0,
+  askForTrust = false,
+  locale,
+  builtIns,
+}) {
   const command = commandFor(await getCodeServer(), profile);
   if (vsix) await installExtension({ profile, env, vsix });
 
@@ -68,6 +87,7 @@ export async function startCodeServer({ profile, env, vsix, password, port = 0, 
       ...['--host', '127.0.0.1', '--port', String(port), '--auth', password ? 'password' : 'none'],
       ...['--disable-telemetry', '--disable-update-check', '--disable-proxy', '--log', 'info'],
       ...(locale ? ['--locale', locale] : []),
+      ...(builtIns ? ['--builtin-extensions-dir', builtIns] : []),
       ...(askForTrust ? [] : ['--disable-workspace-trust']),
     ],
     { env: { ...serverEnv(env), PASSWORD: password } },

@@ -44,6 +44,7 @@ const telegram = await startTelegram();
 const ui = await openSidebar({
   folder,
   script,
+  hasAllBuiltIns: true,
   extensions: [join(import.meta.dirname, 'probe')],
   env: { ANTHROPIC_API_KEY: DUMMY_KEY, SOAK_PORT: String(server.address().port) },
   settings: {

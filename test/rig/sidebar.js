@@ -10,15 +10,13 @@ export async function openSidebar({
   settings,
   env = { ANTHROPIC_API_KEY: DUMMY_KEY },
   width = 420,
-  locale,
-  extensions,
+  ...rest
 }) {
   const model = await startStandIn({ script });
   const wb = await openWorkbench({
     folder,
     env,
-    locale,
-    extensions,
+    ...rest,
     settings: { 'offshoot.baseUrl': model.url, ...settings },
   });
   const { page } = wb;

@@ -1,7 +1,7 @@
-import { cpSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { basename, join, posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { installExtension, startCodeServer } from '../../scripts/code-server.js';
+import { findBuiltIns, installExtension, startCodeServer } from '../../scripts/code-server.js';
 import { QUIET_SETTINGS, writeLanguagePack, writeSettings } from '../../scripts/profile.js';
 import { CACHE, VSIX } from '../../scripts/project.js';
 import { openPage } from './chromium.js';
@@ -55,11 +55,29 @@ async function installed() {
   );
 }
 
+/** Git and the colours. The rest, above all the language servers, take a quarter of a test's processor time. */
+async function fewBuiltIns() {
+  const [all, few] = [await findBuiltIns(), scratch()];
+  if (!all) return undefined;
+  for (const name of [
+    'node_modules',
+    'git',
+    'git-base',
+    'javascript',
+    'log',
+    'markdown-basics',
+    'theme-defaults',
+    'theme-seti',
+  ])
+    symlinkSync(join(all, name), join(few, name));
+  return few;
+}
+
 /**
  * Opens `folder` in code-server, with the package installed in a fresh profile, and waits until it is ready.
  * `extensions` are the folders of others to have beside it. A `locale` changes the language of extensions only.
  */
-export async function openWorkbench({ folder, settings, env, extensions = [], locale }) {
+export async function openWorkbench({ folder, settings, env, extensions = [], locale, hasAllBuiltIns }) {
   const home = scratch();
   const profile = scratch();
   const config = { profile, revision: 0, settings: { ...QUIET_SETTINGS, ...THRIFTY_SETTINGS, ...settings } };
@@ -67,7 +85,8 @@ export async function openWorkbench({ folder, settings, env, extensions = [], lo
   for (const path of [await installed(), ...extensions])
     cpSync(path, join(profile, 'extensions', basename(path)), { recursive: true });
   const cached = { NODE_COMPILE_CACHE: join(CACHE, 'compiled'), ...env };
-  const server = await startCodeServer({ profile, env: scrubbedEnv(home, cached), locale });
+  const builtIns = hasAllBuiltIns ? undefined : await fewBuiltIns();
+  const server = await startCodeServer({ profile, env: scrubbedEnv(home, cached), locale, builtIns });
   if (locale) writeLanguagePack(profile, locale);
   const { page, stop } = await openPage(server, server.urlFor(folder));
   try {

@@ -76,7 +76,7 @@ describe('working in the chat', () => {
       'terminal.integrated.gpuAcceleration': 'off',
       'terminal.integrated.defaultProfile.linux': 'bash',
     };
-    ui = await openSidebar({ folder, script: () => 'Noted.', settings, width: 300 });
+    ui = await openSidebar({ folder, script: () => 'Noted.', settings, width: 300, hasAllBuiltIns: true });
   });
   after(() => ui?.close());
   afterEach(screenshotOnFailure(() => ui));

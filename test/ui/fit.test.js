@@ -59,7 +59,7 @@ describe('a day in the editor, starting with no key', () => {
     provider = await startStandIn({ script, gateway: true });
     endpoint = await startStandIn({ script: () => 'From the endpoint.', gateway: true });
     const settings = { 'standIn.url': provider.url, 'standIn.key': DUMMY_KEY };
-    ui = await openWorkbench({ folder, settings, extensions: [MODEL_PROVIDER] });
+    ui = await openWorkbench({ folder, settings, extensions: [MODEL_PROVIDER], hasAllBuiltIns: true });
     ({ page } = ui);
   });
   after(async () => {

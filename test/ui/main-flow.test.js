@@ -17,7 +17,12 @@ describe('the main job, by clicking', () => {
       if (request.first.includes('formatPrice() show') && request.turn === 2) await held;
       return script(request);
     };
-    ui = await openSidebar({ folder, script: holdOne, settings: { 'offshoot.permissions.ask': ['Bash(node *)'] } });
+    ui = await openSidebar({
+      folder,
+      script: holdOne,
+      settings: { 'offshoot.permissions.ask': ['Bash(node *)'] },
+      hasAllBuiltIns: true,
+    });
   });
   after(() => ui?.close());
   afterEach(screenshotOnFailure(() => ui));
