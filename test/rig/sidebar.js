@@ -28,6 +28,15 @@ export async function openSidebar({
       if (!(await icon.getAttribute('class')).includes('checked')) await icon.click();
       ui.chat = await wb.webview('main[data-mode=chat]');
     },
+    /** Resolves once the page shows it, so that nothing is typed into the last one. */
+    async newChat(script) {
+      model.script = script;
+      const log = await ui.chat.getByRole('log').elementHandle();
+      await page.locator('.pane-header', { hasText: 'Chat' }).hover();
+      await page.getByRole('button', { name: 'New Chat' }).click();
+      await log.waitForElementState('hidden');
+      await ui.chat.getByText('Ask for a change, and keep typing.').waitFor();
+    },
     async send(text) {
       await ui.chat.getByLabel('Message').fill(text);
       await ui.chat.getByRole('button', { name: 'Send', exact: true }).click();

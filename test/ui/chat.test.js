@@ -28,12 +28,6 @@ describe('the chat view', () => {
   put(folder, { 'src/a.js': 'const rate = "0.2";\nexport default rate;\n' });
   let ui;
   const button = (name) => ui.chat.getByRole('button', { name, exact: true });
-  const newChat = async (script) => {
-    ui.model.script = script;
-    await ui.page.locator('.pane-header', { hasText: 'Chat' }).hover();
-    await ui.page.getByRole('button', { name: 'New Chat' }).click();
-    await ui.chat.getByText('Ask for a change, and keep typing.').waitFor();
-  };
   const enterKey = async (key) => {
     await button('Set API key').last().click();
     await ui.page.locator('.quick-input-box input[type=password]').fill(key);
@@ -64,7 +58,7 @@ describe('the chat view', () => {
 
   it('shows an edit before it is made, in every theme', async () => {
     const edit = call('Edit', { file_path: 'src/a.js', old_string: '"0.2"', new_string: '0.2' });
-    await newChat(parts({ Why: [{ text: SAMPLE, calls: [edit] }, 'Changed.'] }));
+    await ui.newChat(parts({ Why: [{ text: SAMPLE, calls: [edit] }, 'Changed.'] }));
     await ui.send('Why is the total wrong?');
     await ui.chat.getByLabel('Approval needed').getByText('+const rate = 0.2;').waitFor();
     const themes = { light: 'Light Modern', 'high-contrast': 'Default High Contrast', dark: 'Dark Modern' };
@@ -87,7 +81,7 @@ describe('the chat view', () => {
     const url = `http://127.0.0.1:${server.address().port}`;
     try {
       const text = `<script>document.title='ran'</script><img src="${url}/a" onerror="document.title='ran'">\n\n![picture](${url}/b) [run](command:workbench.action.terminal.new) [js](javascript:alert(1))\n\nThe end.`;
-      await newChat(() => text);
+      await ui.newChat(() => text);
       await ui.send('<b>Hi</b>');
       await ui.chat.getByText('The end.').waitFor();
       await button('Stop').waitFor({ state: 'detached' });
@@ -105,7 +99,7 @@ describe('the chat view', () => {
   });
 
   it('shows a retry, and stops on a click', async () => {
-    await newChat(() => ({ fault: { status: 429, headers: { 'retry-after': '60' } } }));
+    await ui.newChat(() => ({ fault: { status: 429, headers: { 'retry-after': '60' } } }));
     await ui.send('Hi');
     await ui.chat.getByText('rate limit (429). Trying again').waitFor();
     await button('Stop').click();
@@ -126,7 +120,7 @@ describe('the chat view', () => {
 
   it('offers git init to a subagent that has no repository, and shows a conflict on accept', async () => {
     const write = call('Write', { file_path: 'b.js', content: 'theirs\n' });
-    await newChat(
+    await ui.newChat(
       parts({
         CHILD: [[write], 'Done.'],
         Go: [[call('Agent', { description: 'Add a file', prompt: 'CHILD' })], 'It could not start.'],

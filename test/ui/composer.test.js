@@ -30,12 +30,6 @@ describe('working in the chat', () => {
     await box().fill(text);
     await press(key);
   };
-  const newChat = async (script) => {
-    ui.model.script = script;
-    await ui.page.locator('.pane-header', { hasText: 'Chat' }).hover();
-    await ui.page.getByRole('button', { name: 'New Chat' }).click();
-    await shows('Ask for a change, and keep typing.');
-  };
   const look = async (name) => {
     await ui.screenshot(`composer-${name}`);
     await ui.checkAccess();
@@ -102,11 +96,11 @@ describe('working in the chat', () => {
 
   it('keeps a draft for each chat', async () => {
     await box().fill('Half a thought');
-    await newChat(() => 'Noted.');
+    await ui.newChat(() => 'Noted.');
     await holds('');
     await box().fill('Not yet sent');
     const log = await ui.chat.getByRole('log').elementHandle();
-    await newChat(() => 'Noted.');
+    await ui.newChat(() => 'Noted.');
     await log.waitForElementState('hidden');
     await box().press('Enter');
     await shows('Noted.');
@@ -120,7 +114,7 @@ describe('working in the chat', () => {
     const options = ui.chat.getByRole('option');
     const offered = (expected) =>
       until(async () => String(await options.evaluateAll((all) => all.map(({ title }) => title))) === expected);
-    await newChat(() => 'Noted.');
+    await ui.newChat(() => 'Noted.');
     await box().fill('See @bskt');
     await offered('@src/basket.js');
     await press('Tab');
@@ -146,7 +140,7 @@ describe('working in the chat', () => {
   });
 
   it('attaches the selection, the problems and the terminal, but nothing that is denied', async () => {
-    await newChat(() => 'Noted.');
+    await ui.newChat(() => 'Noted.');
     await ui.typeAtEnd('private/basket-plans.txt', '');
     await press('Control+A');
     await say('Read @selection now');
@@ -171,7 +165,7 @@ describe('working in the chat', () => {
 
   it('draws a streamed reply as it would a whole one, announces it once, and copies and inserts its code', async () => {
     const text = 'First.\n\n1. a\n\n2. b\n\n```js\nlet six;\n\nsix = 6;\n```\n\n| x |\n|---|\n| y |\n\nLast.';
-    await newChat(() => ({ text, chunkDelayMs: 60 }));
+    await ui.newChat(() => ({ text, chunkDelayMs: 60 }));
     await say('Show me');
     await shows('Last.');
     await idle();
@@ -195,7 +189,7 @@ describe('working in the chat', () => {
   it('queues, steers, edits and removes messages while a turn runs, and stops on Escape', async () => {
     const held = gate();
     const read = [call('Read', { file_path: 'src/basket.js' })];
-    await newChat(parts({ Start: [() => held.then(() => read), 'Steered.', () => gate()] }));
+    await ui.newChat(parts({ Start: [() => held.then(() => read), 'Steered.', () => gate()] }));
     await ui.chat.evaluate(() => {
       const note = () => document.querySelector('.shelf li') && document.body.classList.add('flickered');
       new MutationObserver(note).observe(document.querySelector('.shelf'), { childList: true });
@@ -229,7 +223,7 @@ describe('working in the chat', () => {
     const basket = () => readFileSync(join(folder, 'src/basket.js'), 'utf8');
     const edit = call('Edit', { file_path: 'src/basket.js', old_string: 'one = 1', new_string: 'one = 11' });
     const work = [call('Read', { file_path: 'src/basket.js' }), edit, call('Bash', { command: 'true' })];
-    await newChat(({ last, results }) => {
+    await ui.newChat(({ last, results }) => {
       if (results.length > 0) return 'Carried out.';
       return last.includes('Carry out the plan.') ? work : last.includes('Think again') ? 'Thought.' : 'The plan.';
     });
@@ -303,7 +297,7 @@ describe('working in the chat', () => {
       }),
       call('AskUserQuestion', { questions }),
     ];
-    await newChat(
+    await ui.newChat(
       parts({ Round: [{ text: 'I will use:\n\n```js\nMath.round(cents * 1.2);\n```', calls }, 'Rounded.'] }),
     );
     await say('Round the totals in @src/basket.js please');
@@ -342,7 +336,7 @@ describe('working in the chat', () => {
 
   it('draws only a window of a long chat, however far it is scrolled', async () => {
     const calls = Array.from({ length: 200 }, (_, at) => call('Read', { file_path: `missing-${at}` }));
-    await newChat(parts({ Many: [calls, 'All read.'] }));
+    await ui.newChat(parts({ Many: [calls, 'All read.'] }));
     await say('Many');
     await shows('All read.');
     await ui.command('Open Earlier Chat');

@@ -19,9 +19,7 @@ describe("the installed package's sandbox and approvals", () => {
   const approval = () => ui.chat.getByLabel('Approval needed');
   const answer = (name) => approval().getByRole('button', { name, exact: true }).click();
   async function begin(message, replies) {
-    ui.model.script = parts(replies);
-    await ui.command('Offshoot: New Chat');
-    await ui.chat.locator('.card').first().waitFor({ state: 'detached' });
+    await ui.newChat(parts(replies));
     await ui.send(message);
   }
 

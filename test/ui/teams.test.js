@@ -19,11 +19,6 @@ describe('teams and control, by clicking', () => {
     await ui.page.locator('.quick-input-widget').getByText(prompt).waitFor();
     await ui.page.keyboard.type(`${text}\n`);
   };
-  const fresh = async (script) => {
-    ui.model.script = script;
-    await ui.command('Offshoot: New Chat');
-    await ui.chat.getByText('Ask for a change, and keep typing.').waitFor();
-  };
 
   before(async () => {
     ui = await openSidebar({ folder, script: () => '' });
@@ -44,7 +39,7 @@ describe('teams and control, by clicking', () => {
     const held = gate();
     const attempts = [format("'$' + (cents / 100).toFixed(2)"), format('usd.format(cents / 100)')];
     const choice = [call('Choose', { winner: 'Attempt 2', reasons: 'It also groups thousands.' })];
-    await fresh(
+    await ui.newChat(
       parts({
         'call Choose': [() => held.then(() => choice), 'Done.'],
         'two decimals': [() => attempts.shift(), 'Changed the format.'],
@@ -68,7 +63,7 @@ describe('teams and control, by clicking', () => {
 
   it('retries the failed stage of a pipeline', async () => {
     const broken = { fault: { status: 403, message: 'No access' } };
-    await fresh(parts({ 'Document it': [broken], 'Build it': [write('one.txt'), 'Built.'] }));
+    await ui.newChat(parts({ 'Document it': [broken], 'Build it': [write('one.txt'), 'Built.'] }));
     await ui.send('/pipeline Build it ;; Document it');
     await ui.card('Pipeline').getByText('Stage 2 of 2 did not complete.').waitFor();
     await ui.screenshot('teams-3-pipeline');
@@ -84,7 +79,7 @@ describe('teams and control, by clicking', () => {
       call('Agent', { description: 'Long job', prompt: 'CHILD', run_in_background: true, budget: { maxTokens: 1500 } }),
     ];
     const child = [() => held.then(() => write('long.txt')), () => gate()];
-    await fresh((request) => {
+    await ui.newChat((request) => {
       if (!request.first.includes('CHILD')) return request.turn ? 'Noted.' : start;
       return request.last.includes('Sum up') ? 'Summed up.' : child[request.turn]();
     });
