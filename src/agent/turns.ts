@@ -38,14 +38,20 @@ export function queue(): <T>(work: () => Promise<T>) => Promise<T> {
   return (work) => inTurn('', work);
 }
 
+interface KeyedQueue {
+  <T>(key: string, work: () => Promise<T>): Promise<T>;
+  isBusy(key: string): boolean;
+}
+
 /** The same for the work of each key. */
-export function keyedQueue(): <T>(key: string, work: () => Promise<T>) => Promise<T> {
+export function keyedQueue(): KeyedQueue {
   const queues = new Map<string, Promise<unknown>>();
-  return (key, work) => {
+  const inTurn = <T>(key: string, work: () => Promise<T>): Promise<T> => {
     const done = (queues.get(key) ?? Promise.resolve()).then(work, work).finally(() => {
       if (queues.get(key) === done) queues.delete(key);
     });
     queues.set(key, done);
     return done;
   };
+  return Object.assign(inTurn, { isBusy: (key: string) => queues.has(key) });
 }

@@ -87,18 +87,12 @@ export class Chats {
 
   /** A conversation is named by the first thing in it. */
   nameOnce(id: string, title: string): void {
-    if (!this.#entries.get(id)?.title) this.#name({ id, at: Date.now(), title });
+    if (!this.#entries.get(id)?.title) this.#journal.append({ id, at: Date.now(), title });
   }
 
   rename(id: string, title: string): void {
     if (!title.trim()) throw new Refusal(t('A chat needs a name.'));
-    this.#name({ id, at: Date.now(), title: titleOf(title), change: 'renamed' });
-  }
-
-  #name(entry: ChatEntry): void {
-    this.#journal.append(entry);
-    // Read back at once: if another window erased it first, it would be taken for unwritten.
-    this.#journal.catchUp();
+    this.#journal.append({ id, at: Date.now(), title: titleOf(title), change: 'renamed' });
   }
 
   /** Takes it off the list and ends its turn. Its files are the caller's to delete. */

@@ -12,13 +12,19 @@ import { mailFor } from './mail.ts';
 /** The runs and teams that nothing needs any more. What was started together goes together, or not at all. */
 export async function finishedWork(host: Host, isChosen: (entry: Entry) => boolean = () => true): Promise<Entry[]> {
   const { ledger } = host;
-  const unheard = await unheardAmong(host, [...ledger.all(), ...ledger.teams()].filter(isChosen));
+  ledger.catchUp();
+  const chosen = [...ledger.all(), ...ledger.teams()].filter(isChosen);
+  const results = new Map(chosen.map(({ id, owed }) => [id, owed.length]));
+  const unheard = await unheardAmong(host, chosen);
   ledger.catchUp();
   const needed = new Set([...unheard, ...neededIn(host)]);
+  // One that has ended since has a result that was not looked for.
+  const isFinished = (entry: Entry): boolean =>
+    results.get(entry.id) === entry.owed.length && isChosen(entry) && !isActive(entry) && !needed.has(entry.id);
   return ledger
     .childrenOf(undefined)
     .map(({ id }) => ledger.treeOf(id))
-    .filter((tree) => tree.every((entry) => isChosen(entry) && !isActive(entry) && !needed.has(entry.id)))
+    .filter((tree) => tree.every(isFinished))
     .flat();
 }
 
@@ -35,9 +41,10 @@ async function unheardAmong(host: Host, entries: Entry[]): Promise<string[]> {
 }
 
 /** Those with changes that are still undecided, and all that such changes or an open finding rest on. */
-function neededIn({ ledger, findings }: Host): (string | undefined)[] {
+function neededIn({ ledger, findings, proposals }: Host): (string | undefined)[] {
   const isUndecided = (run: Run): boolean =>
     isActive(run) ||
+    proposals.isBusy(run.id) ||
     !!(pendingProposal(run) || run.writing || (run.placement && statIfPresent(run.placement.worktreePath)));
   findings.catchUp();
   return [

@@ -54,7 +54,7 @@ export class Conflicts {
       if (this.#watched.delete(run)) this.listeners.notify(run.id);
     };
     const pending = this.ledger.open().filter(reviewable);
-    for (const run of this.#watched.keys()) if (!reviewable(run)) drop(run);
+    for (const run of this.#watched.keys()) if (!pending.includes(run)) drop(run);
     for (const run of pending) {
       const { placement, proposal } = run;
       const version = `${proposal?.base}..${proposal?.head}`;

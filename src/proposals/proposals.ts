@@ -127,11 +127,17 @@ export class Proposals {
     await retire(holder, proposal);
   }
 
-  /** Lets go of the proposals that were settled long ago. */
+  /** Lets go of the proposals that were settled long ago. One that fails waits for the next time. */
   async expire(): Promise<void> {
-    const expired = this.ledger.all().filter(isExpired);
-    await this.release(expired);
-    for (const { id } of expired.filter(isExpired)) this.ledger.record({ type: 'forgotten', id });
+    for (const { id } of this.ledger.all().filter(isExpired))
+      await this.#inTurn(id, () => this.#expire(id)).catch(() => {});
+  }
+
+  /** Any window may have restored, undone or resumed it meanwhile, so the ledger is read again before each step. */
+  async #expire(id: string): Promise<void> {
+    const run = this.ledger.get(id);
+    if (isExpired(run)) await this.release([run]);
+    if (isExpired(this.ledger.get(id))) this.ledger.record({ type: 'forgotten', id });
   }
 
   /** Deletes the refs and receipts by which the changes of these runs could be restored or undone. */
@@ -145,6 +151,11 @@ export class Proposals {
     for (const earlier of holds) await this.supersede(earlier.id, earlier.proposal?.head);
     this.ledger.record({ type: 'settled', id: run.id, at: Date.now(), fate });
     await retire(holderOf(run, placement), proposal);
+  }
+
+  /** Whether this window is working on a run's changes, which the ledger may not show yet. */
+  isBusy(id: string): boolean {
+    return this.#inTurn.isBusy(id);
   }
 
   /** Runs `work` on an ended run, while nothing else works on its changes. */
@@ -162,8 +173,9 @@ export class Proposals {
 }
 
 function isExpired(run: Run): boolean {
-  const { hasRefs, settledAt, endedAt = 0 } = run;
-  return !!hasRefs && !isActive(run) && !pendingProposal(run) && Date.now() - (settledAt ?? endedAt) > KEEP_SETTLED_MS;
+  const { hasRefs, writing, settledAt, endedAt = 0 } = run;
+  const isSettled = !isActive(run) && !pendingProposal(run) && !writing;
+  return !!hasRefs && isSettled && Date.now() - (settledAt ?? endedAt) > KEEP_SETTLED_MS;
 }
 
 /** An ended run whose worktree could not be made into a proposal at the time, as on a full disk. */

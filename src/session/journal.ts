@@ -79,6 +79,8 @@ export class Journal<Event> {
     this.#unconfirmed.push(JSON.stringify(event));
     this.#flush();
     this.options.apply(event);
+    // Read back at once: if another window erased it first, it would be taken for unwritten.
+    this.catchUp();
   }
 
   /** Whether all that was appended is in the file, after one more try if it was not. */

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mock } from 'node:test';
 import { clearWork, finishedWork } from '../../src/host/clearing.ts';
 import { createHost } from '../../src/host/host.ts';
+import { rootCaller } from '../../src/runs/caller.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { diskPlatform } from '../rig/platform.js';
 import { gate, parts, until } from '../rig/script.js';
@@ -133,5 +134,79 @@ describe('finished runs', () => {
     pass(2 * DAY_MS);
     await until(() => !existsSync(rig.host.transcripts.fileOf(settled.id)));
     assert.deepEqual(titles(rig), ['pending.txt']);
+  });
+
+  describe('beside a second window', () => {
+    let rig;
+    let other;
+    beforeEach(async () => {
+      rig = await openHost({ script: writer });
+      other = createHost(diskPlatform(rig.options));
+      await other.ready;
+    });
+    afterEach(() => other.close());
+
+    it('do not expire once they have been restored in the other', async () => {
+      const { id } = await rig.api.spawnSubagent({ task: 'b.txt' });
+      await rig.api.discard(id);
+      other.ledger.catchUp();
+      await rig.host.proposals.restore(id);
+      mock.timers.enable({ apis: ['Date'], now: Date.now() + 31 * DAY_MS });
+      await other.proposals.expire();
+      assert.equal(refs(rig).length, 2);
+      assert.deepEqual((await rig.api.accept(id)).applied, ['b.txt']);
+    });
+
+    it('stay if they ended in the other, with a report that is still to be heard', async () => {
+      const caller = rootCaller(rig.host.platform.settings(), { conversationId: 'away', mail: 'wake' });
+      mock.method(rig.host.mainAgent, 'deliver', () => {});
+      await rig.host.supervisor.spawn({ task: 'b.txt', agent: 'explorer' }, caller);
+      assert.equal((await finishedWork(other)).length, 0);
+    });
+
+    it('conflict with nothing once the other has cleared them', async () => {
+      const { id } = await rig.api.spawnSubagent({ task: 'b.txt' });
+      other.ledger.catchUp();
+      assert.equal((await other.conflicts.sync()).paths.size, 1);
+      await rig.api.discard(id);
+      await clear(rig);
+      other.ledger.catchUp();
+      assert.equal((await other.conflicts.sync()).paths.size, 0);
+    });
+
+    it('leave no trace of what the other wrote last', async () => {
+      const { id } = await rig.api.spawnSubagent({ task: 'b.txt' });
+      await rig.api.discard(id);
+      other.ledger.record({ type: 'commented', id, comments: [] });
+      await clear(rig);
+      other.ledger.record({ type: 'cleared', ids: [] });
+      assert.deepEqual(tracesOf(rig, id), []);
+    });
+  });
+
+  it('are neither cleared nor expired while an accept is being undone', async () => {
+    const rig = await openHost({ script: writer });
+    const { id } = await rig.api.spawnSubagent({ task: 'b.txt' });
+    for (const sweep of [() => clear(rig), () => rig.host.proposals.expire()]) {
+      await rig.api.accept(id);
+      mock.timers.enable({ apis: ['Date'], now: Date.now() + 31 * DAY_MS });
+      await Promise.all([rig.host.accepts.undo(id), sweep()]);
+      mock.timers.reset();
+      assert.deepEqual([titles(rig), refs(rig).length], [['b.txt'], 2]);
+    }
+    assert.deepEqual((await rig.api.accept(id)).applied, ['b.txt']);
+  });
+
+  it('expire although the refs of another are locked', async () => {
+    const rig = await openHost({ script: writer });
+    const runs = await Promise.all(['b.txt', 'c.txt'].map((task) => rig.api.spawnSubagent({ task })));
+    for (const { id } of runs) await rig.api.discard(id);
+    writeFileSync(join(rig.folder, '.git/refs/offshoot', runs[0].id, 'head.lock'), '');
+    mock.timers.enable({ apis: ['Date'], now: Date.now() + 31 * DAY_MS });
+    await rig.host.proposals.expire();
+    assert.deepEqual(
+      runs.map(({ id }) => rig.host.ledger.get(id).hasRefs),
+      [true, false],
+    );
   });
 });
