@@ -5,7 +5,7 @@ import { findOnPath, Problem, run } from './programs.js';
 const PROGRAMS = {
   'git-lfs': 'git-lfs',
   python3: 'python3',
-  ...(process.platform === 'linux' && { bwrap: 'bubblewrap', socat: 'socat' }),
+  ...(process.platform === 'linux' && { bwrap: 'bubblewrap', socat: 'socat', ps: 'procps', curl: 'curl' }),
 };
 
 export const isRootOnDebian = () =>
@@ -19,8 +19,8 @@ export async function installPackages(names) {
   await run(['apt-get', 'install', '-y', '--no-install-recommends', ...names], options);
 }
 
-export async function getPrograms() {
-  const missing = Object.entries(PROGRAMS).flatMap(([program, name]) => (findOnPath(program) ? [] : name));
+export async function getPrograms(wanted = Object.keys(PROGRAMS)) {
+  const missing = wanted.flatMap((program) => (findOnPath(program) ? [] : (PROGRAMS[program] ?? [])));
   if (missing.length === 0) return;
   if (!isRootOnDebian()) throw new Problem(`These tests need ${missing.join(', ')}. Install that, and run them again.`);
   console.log(`Installing ${missing.join(', ')}.`);

@@ -66,7 +66,8 @@ async function mocha(specs, { grep, env, timeoutMs, jobs }) {
     ...(jobs ? ['--parallel', `--jobs=${jobs}`] : []),
     ...specs,
   ];
-  const options = { cwd: ROOT, env: scrubbedEnv(scratch(), { CI: process.env.CI, TERM: process.env.TERM, ...env }) };
+  const { CI, TERM, OFFSHOOT_CASES, OFFSHOOT_SEED } = process.env;
+  const options = { cwd: ROOT, env: scrubbedEnv(scratch(), { CI, TERM, OFFSHOOT_CASES, OFFSHOOT_SEED, ...env }) };
   const failure = await run(command, options).catch((error) => error);
   const result = existsSync(counts) && JSON.parse(readFileSync(counts, 'utf8'));
   if (!result || (failure && result.failed === 0)) throw new Problem('Mocha crashed; see above.');
@@ -85,7 +86,11 @@ async function withSecondTry(attempt) {
 export const STAGES = {
   lint: () => check([...tool('@biomejs/biome', 'biome'), 'ci', '--error-on-warnings']),
   types: () => check(tool('typescript', 'tsc')),
-  unit: ({ grep }) => mocha(findSpecs('unit'), { grep, jobs: JOBS }),
+
+  async unit({ grep }) {
+    await getPrograms(['ps']);
+    return mocha(findSpecs('unit'), { grep, jobs: JOBS });
+  },
 
   async integration({ grep }) {
     const specs = findSpecs('integration');
@@ -126,7 +131,7 @@ export const STAGES = {
     if (!ANTHROPIC_API_KEY)
       throw new Problem('The live check calls the real, paid API. Set ANTHROPIC_API_KEY to run it.');
     const specs = findSpecs('live');
-    await built();
+    await build();
     return mocha(specs, { grep, env: { ANTHROPIC_API_KEY }, timeoutMs: SLOW_TIMEOUT_MS });
   },
 };
