@@ -5,7 +5,7 @@ import { closeHosts, openHost } from '../rig/host.js';
 describe('against the real API', () => {
   afterEach(closeHosts);
 
-  it('delegates an edit, accepts it, and goes on with thinking and the cache in use', async () => {
+  it('delegates an edit, accepts it, and goes on with the cache in use', async () => {
     const rig = await openHost({
       script: () => 'The stand-in is not used.',
       files: { 'greet.js': 'export const greeting = "Helo";\n' },
@@ -23,8 +23,8 @@ describe('against the real API', () => {
     assert.deepEqual([run.status, run.files], ['completed', ['greet.js']]);
     await rig.api.accept(run.id);
     assert.match(rig.read('greet.js'), /Hello/);
-    const before = rig.view().usage.costUsd;
     assert.match(await rig.api.chat('In one word, what does the greeting say now?'), /hello/i);
-    assert.ok(rig.view().usage.costUsd - before < before, 'a cached turn costs less than the first');
+    const { usage } = [...rig.host.chats.current.transcript.replay()].findLast(({ type }) => type === 'charged');
+    assert.ok(usage.cacheRead > usage.input + usage.cacheWrite, 'most of the last prompt came from the cache');
   });
 });
