@@ -40,7 +40,7 @@ await main(async () => {
   const repeats = Number(process.argv[3] ?? 5);
   if (!sizes.every((size) => size >= 50) || !(repeats >= 1))
     throw new Problem('Give sizes of 50 files or more, and a number of repeats: npm run bench -- 200,20000 5');
-  const repository = process.argv[4] && resolve(process.argv[4]);
+  const repository = process.argv[4] && resolve(process.env.INIT_CWD ?? '.', process.argv[4]);
   await setUp();
   await build();
   const desktop = await chooseEditor();

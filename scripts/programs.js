@@ -27,7 +27,7 @@ export function findOnPath(...names) {
 }
 
 /** Spawns `[program, ...args]`. Windows runs a batch file only through its shell. */
-export function start([program, ...args], options) {
+function start([program, ...args], options) {
   if (!WINDOWS || !/\.(cmd|bat)$/i.test(program)) return spawn(program, args, options);
   return spawn([program, ...args].map((word) => `"${word}"`).join(' '), { ...options, shell: true });
 }
@@ -93,7 +93,7 @@ export function startGroup(command, options) {
 const exitOnSignal = (name) => process.exit(128 + os.signals[name]);
 
 /** Node skips 'exit' listeners when a signal ends it, and those are what clean up. */
-export function exitOnSignals() {
+function exitOnSignals() {
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.off(name, exitOnSignal).on(name, exitOnSignal);
 }
 

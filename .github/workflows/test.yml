@@ -23,7 +23,6 @@ jobs:
       # The editor stage then runs in desktop VS Code, through @vscode/test-electron.
       OFFSHOOT_EDITOR: desktop
     steps:
-      - run: git config --global core.autocrlf false
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:

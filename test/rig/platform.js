@@ -3,7 +3,7 @@ import { rgPath } from '@vscode/ripgrep';
 import { diskStore } from '../../src/files/store.ts';
 import { DUMMY_KEY } from '../stand-in/index.js';
 
-export const DEFAULT_SETTINGS = {
+const DEFAULT_SETTINGS = {
   model: 'claude-sonnet-5-6',
   agentModels: new Map(),
   permissionMode: 'ask',

@@ -6,7 +6,7 @@ import { PromptCache } from './cache.js';
 import { Rejection, reject } from './errors.js';
 import { listModels } from './models.js';
 import { composeReply, newId, readAnswer } from './reply.js';
-import { sendError, sendMessage, streamMessage } from './respond.js';
+import { sendError, sendJson, sendMessage, streamMessage } from './respond.js';
 import { parseJson } from './shape.js';
 
 export const DUMMY_KEY = 'dummy-key-for-the-stand-in';
@@ -21,7 +21,7 @@ export const call = (name, input) => ({ name, input });
  * `{ text, thinking, calls, stopReason, chunkDelayMs, fault }`. A fault is an HTTP error,
  * `{ status, type, message, errorCode, headers }`, or 'error-event', 'reset', 'no-stop', 'silent' or 'refuse'.
  *
- * `requests` holds the valid, authorised requests. Each gains `beganAt` and `usage` when its response begins, and
+ * `requests` holds the valid, authorised requests. Each gains `usage` when its response begins, and
  * `repliedAt` once the last of it is written. `rejections` holds the reason for each invalid request, and each error
  * that the script threw. `advanceClock(ms)` ages the prompt cache.
  *
@@ -72,8 +72,7 @@ export async function startStandIn({ script, key = DUMMY_KEY, gateway = false } 
     if (isListing) {
       api.listings.push(url);
       if (api.listing === null) return sendError(response, { status: 404, message: 'Not found' });
-      const page = JSON.stringify(listModels(searchParams, api.listing));
-      return response.setHeader('content-type', 'application/json').end(page);
+      return sendJson(response, 200, listModels(searchParams, api.listing));
     }
     if (bytes.length > MAX_REQUEST_BYTES) reject('Request exceeds the maximum allowed number of bytes.', 413);
     const body = parseJson(bytes);
@@ -106,7 +105,6 @@ async function deliver(response, { request, answer, prompt, cached }) {
   const reply = { ...composeReply(answer, prompt), fault, chunkDelayMs };
   cached.commit();
   request.usage = newUsage(cached.usage);
-  request.beganAt = performance.now();
   await (request.body.stream ? streamMessage : sendMessage)(response, request, reply);
 }
 

@@ -1,4 +1,4 @@
-export const BYTES_PER_TOKEN = 4;
+const BYTES_PER_TOKEN = 4;
 const MEDIA_TOKENS = 1600;
 
 export const textTokens = (text) => Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
