@@ -13,8 +13,8 @@ import type { Target } from './target.ts';
 
 const REFRESH_MS = 100;
 const CLOCK_MS = 1000;
-/** Every row is drawn again when a run ends, so finished ones past this many are folded away. */
-const RECENT_ROWS = 100;
+/** A new run has every row drawn again, and the editor keeps 100 bytes of each drawing, so finished ones are folded away. */
+const RECENT_ROWS = 20;
 const CONFLICT_ICON = new vscode.ThemeIcon('warning', new vscode.ThemeColor('editorWarning.foreground'));
 const CAUTION_ICON = new vscode.ThemeIcon('shield', CONFLICT_ICON.color);
 const FAILED_ICON = new vscode.ThemeIcon('error', new vscode.ThemeColor('testing.iconFailed'));
@@ -37,6 +37,10 @@ export function registerTree(host: Host): vscode.Disposable & { isVisible(): boo
   /** The entries that have a row. */
   const nodes = new WeakMap<Entry, Node>();
   const nodeOf = (entry: Entry): Node => nodes.get(entry) ?? (nodes.set(entry, { id: entry.id }).get(entry) as Node);
+  /** How each was folded when it was last drawn. */
+  const foldings = new WeakMap<Entry, vscode.TreeItemCollapsibleState | undefined>();
+  const itemOf = (entry: Entry): vscode.TreeItem =>
+    cardItem(cardOf(host, entry), ledger.childrenOf(entry.id).length > 0);
   let earlier: string[] = [];
 
   const topNodes = (): Node[] => {
@@ -76,13 +80,15 @@ export function registerTree(host: Host): vscode.Disposable & { isVisible(): boo
       const entry = ledger.findEntry(id);
       // It has just left the ledger, and its row goes at the next refresh.
       if (!entry) return { id, label: '' };
-      if (!file || isTeam(entry)) return cardItem(cardOf(host, entry), ledger.childrenOf(id).length > 0);
-      return fileItem(id, file, conflictOf(host.conflicts.at(entry, file.path)));
+      if (file && !isTeam(entry)) return fileItem(id, file, conflictOf(host.conflicts.at(entry, file.path)));
+      const item = itemOf(entry);
+      foldings.set(entry, item.collapsibleState);
+      return item;
     },
   };
   const view = vscode.window.createTreeView('offshoot.subagents', { treeDataProvider: provider });
 
-  // Progress redraws only its own row, so that 500 past runs cost nothing while one is working.
+  // A change redraws only its own rows, unless a row comes, goes or is to be folded differently.
   const stale = new Set<string>();
   let timer: NodeJS.Timeout | undefined;
   let clock: NodeJS.Timeout | undefined;
@@ -90,8 +96,9 @@ export function registerTree(host: Host): vscode.Disposable & { isVisible(): boo
     timer = undefined;
     clearTimeout(clock);
     const entries = [...new Set([...stale].flatMap((id) => ledger.lineOf(id)))];
-    const working = entries.filter((entry) => stale.has(entry.id) && isActive(entry));
-    const inPlace = working.length === stale.size && entries.every((entry) => nodes.has(entry));
+    const inPlace =
+      [...stale].every((id) => ledger.findEntry(id)) &&
+      entries.every((entry) => nodes.has(entry) && foldings.get(entry) === itemOf(entry).collapsibleState);
     stale.clear();
     changed.fire(inPlace ? entries.map(nodeOf) : undefined);
     const runs = ledger.open();

@@ -58,7 +58,8 @@ export class Ledger {
   /** Has `remove` delete what cleared entries have left, and then erases them. After a crash it is done again. */
   async sweep(remove: (entries: Entry[]) => Promise<void>): Promise<void> {
     const cleared = new Map(this.#cleared);
-    if (cleared.size === 0) return;
+    // On a full disk, the clearing itself may not be on record yet.
+    if (cleared.size === 0 || !this.#journal.save()) return;
     await remove([...cleared.values()]);
     await this.#journal.erase((event) => 'id' in event && cleared.has(event.id));
     for (const id of cleared.keys()) this.#cleared.delete(id);

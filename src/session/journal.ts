@@ -38,6 +38,8 @@ export class Journal<Event> {
   #endsInMidLine = false;
   /** Lines already applied here that have not yet been read back from the file. */
   readonly #unconfirmed: string[] = [];
+  /** Lines that have been read, the last first. */
+  #unapplied: string[] = [];
   /** Set while there are lines that could not be written. */
   #retry: NodeJS.Timeout | undefined;
 
@@ -65,7 +67,9 @@ export class Journal<Event> {
     if (this.#offset === 0 && lines[0]) checkVersion(this.options.file, parseJson(lines[0]));
     this.#offset += end;
     this.#endsInMidLine = end < bytes.length;
-    for (const line of lines) {
+    // A listener may read on from within `apply`, and must not overtake these.
+    this.#unapplied = [...lines.reverse(), ...this.#unapplied];
+    for (let line = this.#unapplied.pop(); line !== undefined; line = this.#unapplied.pop()) {
       if (line === this.#unconfirmed[0]) this.#unconfirmed.shift();
       else if (line.trim() !== '') this.#applyLine(line);
     }

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { closeHosts, openHost } from '../rig/host.js';
 import { call } from '../stand-in/index.js';
 
-const RUNS = Number(process.env.OFFSHOOT_PROPERTY_RUNS ?? 12);
+const RUNS = Number(process.env.OFFSHOOT_CASES ?? 12);
 const PRICES = { 'claude-sonnet-5-6': [2, 10, 0.1], 'claude-opus-5-6': [4, 20, 0.2] };
 
 const budget = fc.record(

@@ -24,6 +24,17 @@ describe('a journal', () => {
     file = join(scratch(), 'folder', 'test.jsonl');
   });
 
+  it('keeps its order when a listener reads on in mid-load', async () => {
+    open(file).add(0);
+    const numbers = Array.from({ length: 5000 }, (_, at) => at + 1);
+    appendFileSync(file, numbers.map((n) => `${JSON.stringify({ n, filler: 'x'.repeat(100) })}\n`).join(''));
+    const seen = [];
+    const apply = ({ n }) => seen.push(n) === 10 && journal.catchUp();
+    const journal = new Journal({ file, kind: 'test', schema: z.object({ n: z.number() }), apply, warn: assert.fail });
+    await journal.load();
+    assert.deepEqual(seen, [0, ...numbers]);
+  });
+
   it('loads in slices to the same events, past a line longer than a slice and with a write in between', async () => {
     const writer = open(file);
     writer.add(0);
