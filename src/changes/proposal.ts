@@ -28,7 +28,7 @@ export interface Holder {
   worktreePath: string;
 }
 
-function refsOf({ id }: Holder): { base: string; head: string } {
+function refsOf({ id }: Pick<Holder, 'id'>): { base: string; head: string } {
   return { base: `refs/offshoot/${id}/base`, head: `refs/offshoot/${id}/head` };
 }
 
@@ -148,7 +148,7 @@ export async function unlock({ id, repository, worktreePath }: Holder): Promise<
 }
 
 /** Lets git collect the commits of these runs, in the repositories that are still there. */
-export async function forget(holders: Holder[]): Promise<void> {
+export async function forget(holders: Pick<Holder, 'id' | 'repository'>[]): Promise<void> {
   for (const [commonDir, repository] of new Map(holders.map(({ repository }) => [repository.commonDir, repository]))) {
     const refs = holders.flatMap((each) =>
       each.repository.commonDir === commonDir ? Object.values(refsOf(each)) : [],

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { Attachment } from '../agent/events.ts';
@@ -37,6 +37,8 @@ export function saveDraft(platform: Platform, id: string, change: Partial<Draft>
     else {
       mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
       writeFileSync(file, JSON.stringify(withoutSecrets(value)), { mode: 0o600 });
+      // The sweep goes by the folder's time.
+      utimesSync(dirname(file), new Date(), new Date());
     }
   }
 }

@@ -121,7 +121,7 @@ export class Proposals {
     const { placement, proposal } = run;
     if (!placement || isActive(run)) return;
     if (run.writing || isUncollected(run) || isAllTaken(run)) await this.refreshed(run.id);
-    if (!run.hasRefs || pendingProposal(run) || !statIfPresent(placement.worktreePath)) return;
+    if (!run.refsIn || pendingProposal(run) || !statIfPresent(placement.worktreePath)) return;
     const holder = holderOf(run, placement);
     await unlock(holder);
     await retire(holder, proposal);
@@ -142,7 +142,7 @@ export class Proposals {
 
   /** Deletes the refs and receipts by which the changes of these runs could be restored or undone. */
   async release(runs: Run[]): Promise<void> {
-    await forget(runs.flatMap((run) => (run.placement ? holderOf(run, run.placement) : [])));
+    await forget(runs.flatMap(({ id, refsIn }) => (refsIn ? { id, repository: refsIn } : [])));
     for (const run of runs) await this.receipts.forget(run);
   }
 
@@ -173,9 +173,9 @@ export class Proposals {
 }
 
 function isExpired(run: Run): boolean {
-  const { hasRefs, writing, settledAt, endedAt = 0 } = run;
+  const { refsIn, writing, settledAt, endedAt = 0 } = run;
   const isSettled = !isActive(run) && !pendingProposal(run) && !writing;
-  return !!hasRefs && isSettled && Date.now() - (settledAt ?? endedAt) > KEEP_SETTLED_MS;
+  return !!refsIn && isSettled && Date.now() - (settledAt ?? endedAt) > KEEP_SETTLED_MS;
 }
 
 /** An ended run whose worktree could not be made into a proposal at the time, as on a full disk. */

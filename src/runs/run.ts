@@ -109,8 +109,8 @@ export interface Run extends z.infer<typeof NewRun> {
   undoable: { receipt: string; takenBefore: number; wasAccepted?: boolean }[];
   /** What was accepted and then undone, in that order. */
   undone: ChangedFile[];
-  /** Commits of its are held under refs. */
-  hasRefs?: boolean;
+  /** Where commits of its are held under refs. They outlast the placement of their round. */
+  refsIn?: Repository;
   /** The next proposal is the outcome of a rejection. */
   isRejecting?: boolean;
   writing?: z.infer<typeof Writing>;
@@ -185,7 +185,7 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
       const isSame = run.isRejecting || event.proposal?.tree === run.proposal?.tree;
       return {
         proposal: event.proposal,
-        hasRefs: true,
+        refsIn: run.placement?.repository,
         isRejecting: false,
         wholeHead: isSame ? run.wholeHead : undefined,
       };
@@ -243,7 +243,7 @@ function changeOf(run: Run, event: Exclude<RunEvent, { type: 'created' }>): Part
     case 'settled':
       return { fate: event.fate, settledAt: event.at, wasAccepted: run.wasAccepted || event.fate === 'accepted' };
     case 'forgotten':
-      return { proposal: undefined, undoable: [], hasRefs: false };
+      return { proposal: undefined, undoable: [], refsIn: undefined };
   }
 }
 

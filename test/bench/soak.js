@@ -136,6 +136,8 @@ try {
     if (done % (RUNS / 5) === 0) rows.push(await census(done));
   }
   assert.equal((await probe('listRuns')).length, RUNS);
+  await ui.page.locator('[aria-label="Subagents"][role=tree]').press('End');
+  await ui.row(`${RUNS - 20} earlier`).waitFor();
   await ui.screenshot('soak-full');
   await ui.command('Clear Finished Runs');
   await ui.page.locator('.monaco-dialog-box').getByRole('button', { name: 'Clear' }).click();

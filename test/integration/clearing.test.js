@@ -1,12 +1,16 @@
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mock } from 'node:test';
+import { readDraft, saveDraft } from '../../src/editor/drafts.ts';
 import { clearWork, finishedWork } from '../../src/host/clearing.ts';
+import { messageRun } from '../../src/host/control.ts';
 import { createHost } from '../../src/host/host.ts';
+import { checkpointsDirOf, sweepCheckpoints } from '../../src/host/rewind.ts';
 import { rootCaller } from '../../src/runs/caller.ts';
 import { closeHosts, openHost } from '../rig/host.js';
 import { diskPlatform } from '../rig/platform.js';
+import { scratchStorage } from '../rig/repository.js';
 import { gate, parts, until } from '../rig/script.js';
 import { call } from '../stand-in/index.js';
 
@@ -106,6 +110,9 @@ describe('finished runs', () => {
     const rig = await openHost({ script: writer });
     const { id } = await rig.api.spawnSubagent({ task: 'b.txt' });
     await rig.api.accept(id);
+    // A follow-up that is stopped at once has no place, but the first round's refs are still its own.
+    await (await messageRun(rig.host, id, { text: 'More', signal: AbortSignal.abort() })).done;
+    assert.equal(rig.host.ledger.get(id).placement, undefined);
     rig.host.ledger.record({ type: 'cleared', ids: [id] });
     await sweptAtStart(rig);
     assert.deepEqual([titles(rig), refs(rig), tracesOf(rig, id)], [[], [], []]);
@@ -123,7 +130,7 @@ describe('finished runs', () => {
     await sweptAtStart(rig);
     assert.equal(refs(rig).length, 4);
     pass(2 * DAY_MS);
-    await until(() => !rig.host.ledger.get(settled.id).hasRefs);
+    await until(() => !rig.host.ledger.get(settled.id).refsIn);
     assert.equal(refs(rig).length, 2);
     await assert.rejects(rig.api.undoAccept(settled.id), /no accept to undo/);
     assert.deepEqual(titles(rig), ['settled.txt', 'pending.txt']);
@@ -205,8 +212,21 @@ describe('finished runs', () => {
     mock.timers.enable({ apis: ['Date'], now: Date.now() + 31 * DAY_MS });
     await rig.host.proposals.expire();
     assert.deepEqual(
-      runs.map(({ id }) => rig.host.ledger.get(id).hasRefs),
+      runs.map(({ id }) => !!rig.host.ledger.get(id).refsIn),
       [true, false],
     );
+  });
+});
+
+describe('an unsent draft', () => {
+  it('is kept for 30 days from when it was last typed in', async () => {
+    const platform = { storageDir: scratchStorage() };
+    for (const id of ['typed', 'left']) {
+      saveDraft(platform, id, { text: 'Old' });
+      utimesSync(checkpointsDirOf(platform, id), 0, 0);
+    }
+    saveDraft(platform, 'typed', { text: 'New' });
+    await sweepCheckpoints(platform);
+    assert.deepEqual([readDraft(platform, 'typed').text, readDraft(platform, 'left').text], ['New', '']);
   });
 });
