@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { Refusal } from '../agent/refusal.ts';
-import { keyedQueue } from '../agent/turns.ts';
+import { giveWay, keyedQueue } from '../agent/turns.ts';
 import { keepLeftOut } from '../changes/left-out.ts';
 import { checkOnBranch, forget, type Proposal, propose, retire, unlock, workOf } from '../changes/proposal.ts';
 import { shortPath } from '../files/paths.ts';
@@ -114,7 +114,10 @@ export class Proposals {
   /** Finishes what a crash left half done. Never rejects. */
   async recover(): Promise<void> {
     // A repository may have been moved or deleted since. Its runs stay as they are, and say so if they are used.
-    for (const run of this.ledger.all()) await this.#recover(run).catch(() => {});
+    for (const run of this.ledger.all()) {
+      await giveWay();
+      await this.#recover(run).catch(() => {});
+    }
   }
 
   async #recover(run: Run): Promise<void> {
