@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { queue } from '../agent/turns.ts';
 import type { Host } from '../host/host.ts';
 import { isActive } from '../runs/run.ts';
 import { PathWatcher } from './path-watcher.ts';
@@ -9,7 +10,7 @@ const SETTLE_MS = 300;
 export function watchConflicts({ conflicts, ledger, platform }: Host): vscode.Disposable {
   const watcher = new PathWatcher(SETTLE_MS, (path) => conflicts.check(path));
   let timer: NodeJS.Timeout | undefined;
-  let syncing: Promise<void> = Promise.resolve();
+  const inTurn = queue();
   const sync = async (): Promise<void> => {
     timer = undefined;
     const { paths, stale } = await conflicts.sync();
@@ -19,7 +20,7 @@ export function watchConflicts({ conflicts, ledger, platform }: Host): vscode.Di
     const run = ledger.find(id);
     if (!run || (isActive(run) && !run.proposal)) return;
     timer ??= setTimeout(() => {
-      syncing = syncing.then(sync).catch((error: Error) => platform.warn(error.message));
+      inTurn(sync).catch((error: Error) => platform.warn(error.message));
     }, SETTLE_MS);
   });
   return vscode.Disposable.from(watcher, changed, { dispose: () => clearTimeout(timer) });

@@ -57,8 +57,9 @@ function rankOf({ lower, nameAt }: Listed, query: string): number | undefined {
 export async function searchListing(listing: Listed[], typed: string, limit: number): Promise<Listed[]> {
   const query = typed.toLowerCase().replaceAll('\\', '/').replace(/^\.\//, '');
   const best: { entry: Listed; rank: number }[] = [];
-  for (const entry of listing) {
-    await giveWay();
+  for (const [at, entry] of listing.entries()) {
+    // Waiting costs more than ranking one path does.
+    if (at % 1000 === 0) await giveWay();
     const rank = rankOf(entry, query);
     if (rank === undefined || rank >= (best[limit - 1]?.rank ?? Infinity)) continue;
     best.splice(best.findLastIndex((other) => other.rank <= rank) + 1, 0, { entry, rank });

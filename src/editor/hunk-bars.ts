@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { t } from '../agent/l10n.ts';
 import { Refusal } from '../agent/refusal.ts';
+import { queue } from '../agent/turns.ts';
 import type { Host } from '../host/host.ts';
 import type { ShownHunk } from '../proposals/decisions.ts';
 import { reviewable } from '../runs/run.ts';
@@ -26,7 +27,7 @@ export class HunkBars implements vscode.Disposable {
   readonly #byUri = new Map<string, Bars>();
   readonly #subscriptions: vscode.Disposable[];
   #timer: NodeJS.Timeout | undefined;
-  #drawing: Promise<void> = Promise.resolve();
+  readonly #inTurn = queue();
 
   constructor(private readonly host: Host) {
     const drawSoon = (): void => {
@@ -75,8 +76,7 @@ export class HunkBars implements vscode.Disposable {
   draw(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    this.#drawing = this.#drawing.then(() => this.#drawVisible());
-    return this.#drawing;
+    return this.#inTurn(() => this.#drawVisible());
   }
 
   dispose(): void {

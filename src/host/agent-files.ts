@@ -25,7 +25,7 @@ export class AgentFiles {
   reload(): Promise<void> {
     return this.#inTurn(async () => {
       const places = { folders: this.platform.folders(), home: this.platform.home };
-      const directories = await agentDirectories(places);
+      const directories = agentDirectories(places);
       const found = await Promise.all(
         directories.map((path) => lstat(path).then(Boolean, (error) => codeOf(error) !== 'ENOENT')),
       );

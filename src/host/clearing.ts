@@ -14,6 +14,7 @@ export async function finishedWork(host: Host, isChosen: (entry: Entry) => boole
   const { ledger } = host;
   ledger.catchUp();
   const chosen = [...ledger.all(), ...ledger.teams()].filter(isChosen);
+  if (chosen.length === 0) return [];
   const results = new Map(chosen.map(({ id, owed }) => [id, owed.length]));
   const unheard = await unheardAmong(host, chosen);
   ledger.catchUp();

@@ -1,4 +1,5 @@
 // A bundle of its own: the client is large, and most workspaces have no server.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import {
@@ -19,6 +20,7 @@ import {
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import * as z from 'zod';
 import { codeOf, messageOf } from '../agent/refusal.ts';
+import { queue } from '../agent/turns.ts';
 import { untilAborted } from '../session/abort.ts';
 import { ProcessTransport } from './process-transport.ts';
 import type { Address } from './variables.ts';
@@ -64,11 +66,8 @@ export async function connect(address: Address, line: Line): Promise<Connection>
   });
   const explain = (error: unknown): string =>
     [reasonFor(error, address), stripVTControlCharacters(stderr).trim()].filter(Boolean).join(' It wrote: ');
-  let listing = Promise.resolve();
-  const list = (): Promise<void> => {
-    listing = listing.catch(() => {}).then(async () => line.onTools(await listTools(client, signal)));
-    return listing;
-  };
+  const inTurn = queue();
+  const list = (): Promise<void> => inTurn(async () => line.onTools(await listTools(client, signal)));
   const client = new Client(
     { name: 'offshoot', version: '1' },
     {

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import type { ToolSpec } from '../agent/messages.ts';
 import { Refusal } from '../agent/refusal.ts';
 import type { Tool } from '../agent/tool.ts';
+import { queue } from '../agent/turns.ts';
 import { mcpParts } from '../permissions/mcp-names.ts';
 import { Listeners } from '../session/listeners.ts';
 import type { InputRequest } from '../session/platform.ts';
@@ -45,8 +46,8 @@ export class McpServers {
   #servers: Server[] = [];
   /** Kept for this window only. */
   readonly #answers = new Map<string, Promise<string | undefined>>();
-  #asking: Promise<unknown> = Promise.resolve();
-  #reading = Promise.resolve();
+  readonly #asking = queue();
+  readonly #reading = queue();
   #closing: Promise<unknown> = Promise.resolve();
   #isClosed = false;
 
@@ -142,8 +143,7 @@ export class McpServers {
         ),
       );
     };
-    this.#reading = this.#reading.then(read, read);
-    return this.#reading;
+    return this.#reading(read);
   }
 
   #keep(servers: Server[]): void {
@@ -157,9 +157,8 @@ export class McpServers {
   #answerTo({ id, description = id, password = false, ...rest }: Input, source: string): Promise<string | undefined> {
     const key = `${source} ${id}`;
     const request = { id, description, password, default: rest.default, options: rest.options };
-    const answer = this.#answers.get(key) ?? this.#asking.then(() => this.parts.askInput?.(request));
+    const answer = this.#answers.get(key) ?? this.#asking(async () => this.parts.askInput?.(request));
     this.#answers.set(key, answer);
-    this.#asking = Promise.allSettled([this.#asking, answer]);
     return answer;
   }
 }

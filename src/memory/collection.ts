@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../agent/refusal.ts';
-import { giveWay } from '../agent/turns.ts';
+import { giveWay, queue } from '../agent/turns.ts';
 import { realPath } from '../files/paths.ts';
 import { stampOf } from '../files/stamps.ts';
 import { Changes } from './changes.ts';
@@ -30,7 +30,7 @@ export class Collection {
   /** Notes, and folders, which have no entries. */
   private readonly known = new Map<string, { stamp: unknown; entries: Entry[] }>();
   private readonly sweep: NodeJS.Timeout;
-  private refreshed: Promise<void> = Promise.resolve();
+  private readonly inTurn = queue();
   private disposed = false;
 
   constructor(
@@ -54,8 +54,7 @@ export class Collection {
         this.changes.mark('');
         throw error;
       });
-    this.refreshed = this.refreshed.then(update, update);
-    return this.refreshed;
+    return this.inTurn(update);
   }
 
   dispose(): void {

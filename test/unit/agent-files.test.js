@@ -32,7 +32,7 @@ describe('agent files: finding and reading', () => {
 
   it('lists directories from each folder to its repository root, then home', async () => {
     const project = (folder) => ['.claude', '.github', '.cursor'].map((name) => at(`${folder}/${name}/agents`));
-    assert.deepEqual(await agentDirectories(places(['repo/a', 'repo/b/c'])), [
+    assert.deepEqual(agentDirectories(places(['repo/a', 'repo/b/c'])), [
       ...['repo/a', 'repo/b/c', 'repo/b', 'repo'].flatMap(project),
       ...['.claude', '.copilot', '.cursor'].map((name) => at(`home/${name}/agents`)),
     ]);

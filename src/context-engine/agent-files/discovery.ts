@@ -52,7 +52,7 @@ const MAX_DEPTH = 10;
 const MARKDOWN = /\.md$/i;
 
 /** Every directory that may hold agent files, whether it exists or not, in order of precedence. */
-export async function agentDirectories(places: AgentPlaces): Promise<string[]> {
+export function agentDirectories(places: AgentPlaces): string[] {
   return findSources(places).map((source) => source.directory);
 }
 
